@@ -8,9 +8,11 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <tuple>
 #include <variant>
 
 #include "proctap/marker.h"
+#include "proctap/options.h"
 
 namespace proctap {
 
@@ -190,18 +192,57 @@ struct Summary {
 
 }  // namespace event
 
-// Later releases add alternatives at the end: give a visitor a catch-all.
-using EventBody =
-    std::variant<event::Start, event::Present, event::Ready, event::Fork, event::Exec, event::Comm,
-                 event::Exit, event::Untracked, event::ThreadStart, event::ThreadExit,
-                 event::Marker, event::Span, event::Stats, event::Attach, event::Detach,
-                 event::Stopped, event::Match, event::Lost, event::Summary>;
+// Options::count counts hits if any marker is chosen, and else lifecycle events.
+enum class EventFamily : std::uint8_t { other, lifecycle, hit };
 
-// The `type` of each alternative of EventBody.
-inline constexpr std::array<std::string_view, std::variant_size_v<EventBody>> kEventNames{
-    "start",     "present",      "ready",       "fork",   "exec",   "comm",  "exit",
-    "untracked", "thread_start", "thread_exit", "marker", "span",   "stats", "attach",
-    "detach",    "stopped",      "match",       "lost",   "summary"};
+struct EventType {
+  std::string_view name;  // the `type` of its lines
+  EventFamily family = EventFamily::other;
+  bool EventFilter::*filter = nullptr;  // the switch that turns it off, if there is one
+};
+
+template <typename Body>
+struct EventTypeOf : EventType {};
+
+// Every type of event. All that follows is derived from this table. Later releases add rows at the
+// end, so give a visitor a catch-all.
+inline constexpr std::tuple kEventTable{
+    EventTypeOf<event::Start>{{"start"}},
+    EventTypeOf<event::Present>{{"present", EventFamily::other, &EventFilter::present}},
+    EventTypeOf<event::Ready>{{"ready"}},
+    EventTypeOf<event::Fork>{{"fork", EventFamily::lifecycle, &EventFilter::fork}},
+    EventTypeOf<event::Exec>{{"exec", EventFamily::lifecycle, &EventFilter::exec}},
+    EventTypeOf<event::Comm>{{"comm", EventFamily::lifecycle, &EventFilter::comm}},
+    EventTypeOf<event::Exit>{{"exit", EventFamily::lifecycle, &EventFilter::exit}},
+    EventTypeOf<event::Untracked>{{"untracked"}},
+    EventTypeOf<event::ThreadStart>{{"thread_start", EventFamily::lifecycle}},
+    EventTypeOf<event::ThreadExit>{{"thread_exit", EventFamily::lifecycle}},
+    EventTypeOf<event::Marker>{{"marker", EventFamily::hit, &EventFilter::marker}},
+    EventTypeOf<event::Span>{{"span", EventFamily::hit}},
+    EventTypeOf<event::Stats>{{"stats"}},
+    EventTypeOf<event::Attach>{{"attach"}},
+    EventTypeOf<event::Detach>{{"detach"}},
+    EventTypeOf<event::Stopped>{{"stopped"}},
+    EventTypeOf<event::Match>{{"match"}},
+    EventTypeOf<event::Lost>{{"lost"}},
+    EventTypeOf<event::Summary>{{"summary"}},
+};
+
+namespace detail {
+template <typename... Bodies>
+std::variant<Bodies...> variant_of(const std::tuple<EventTypeOf<Bodies>...>& table);
+}  // namespace detail
+
+using EventBody = decltype(detail::variant_of(kEventTable));
+
+// These two are indexed by EventBody::index().
+inline constexpr auto kEventTypes =
+    std::apply([](auto... rows) { return std::array{EventType{rows}...}; }, kEventTable);
+inline constexpr auto kEventNames =
+    std::apply([](auto... rows) { return std::array{rows.name...}; }, kEventTable);
+
+template <typename Body>
+inline constexpr std::size_t kEventIndex = EventBody(Body{}).index();
 
 struct Event {
   std::uint64_t boot_ns = 0;  // when it happened, on CLOCK_BOOTTIME

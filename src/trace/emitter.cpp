@@ -10,26 +10,15 @@ namespace {
 
 constexpr std::size_t kWarningsRemembered = 1024;
 
-template <typename Body>
-constexpr std::size_t kIndex = EventBody(Body{}).index();
-
-template <typename... Bodies>
-void set(std::array<bool, kEventNames.size()>& flags, bool value) {
-  ((flags[kIndex<Bodies>] = value), ...);
-}
-
 }  // namespace
 
 void Emitter::configure(const Options& options) {
-  using namespace event;
-  set<Present>(hidden_, !options.events.present);
-  set<Fork>(hidden_, !options.events.fork);
-  set<Exec>(hidden_, !options.events.exec);
-  set<Exit>(hidden_, !options.events.exit);
-  set<Comm>(hidden_, !options.events.comm);
-  set<Marker>(hidden_, !options.events.marker);
-  set<Marker, Span>(counts_, !options.markers.empty());
-  set<Fork, Exec, Exit, Comm, ThreadStart, ThreadExit>(counts_, options.markers.empty());
+  const EventFamily counted = options.markers.empty() ? EventFamily::lifecycle : EventFamily::hit;
+  for (std::size_t i = 0; i < kEventTypes.size(); ++i) {
+    const EventType& type = kEventTypes[i];
+    hidden_[i] = type.filter != nullptr && !(options.events.*type.filter);
+    counts_[i] = type.family == counted;
+  }
   limit_ = options.count;
 }
 
@@ -43,7 +32,7 @@ Fate Emitter::deliver(const Event& event) {
   const std::size_t type = event.body.index();
   if (hidden_[type] || (counts_[type] && count_reached())) return Fate::filtered;
   if (!sink_->write(event)) {
-    if (type != kIndex<event::Lost>) add_loss(LossStage::output, 1);
+    if (type != kEventIndex<event::Lost>) add_loss(LossStage::output, 1);
     return Fate::lost;
   }
   ++events_[type];
