@@ -4,7 +4,6 @@
 
 #include <charconv>
 #include <cmath>
-#include <csignal>
 #include <cstring>
 #include <ctime>
 
@@ -52,14 +51,6 @@ std::string rfc3339(std::int64_t unix_ns) {
   return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}.{:09}Z", utc.tm_year + 1900,
                      utc.tm_mon + 1, utc.tm_mday, utc.tm_hour, utc.tm_min, utc.tm_sec,
                      moment.nanosecond);
-}
-
-std::string signal_name(int number) {
-  if (number == SIGIO) return "SIGIO";  // as kill -l has it; the C library prefers SIGPOLL
-  if (const char* const name = ::sigabbrev_np(number)) return fmt::format("SIG{}", name);
-  if (number == SIGRTMIN) return "SIGRTMIN";
-  if (number > SIGRTMIN && number <= SIGRTMAX) return fmt::format("SIGRTMIN+{}", number - SIGRTMIN);
-  return fmt::format("SIG{}", number);
 }
 
 std::string_view without_cut_character(std::string_view text) {

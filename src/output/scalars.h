@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/signal_name.h"
 #include "output/buffer.h"
 #include "output/words.h"
 
@@ -52,9 +53,6 @@ struct Moment {
 
 // "2026-12-25T05:00:01.123456789Z"
 std::string rfc3339(std::int64_t unix_ns);
-
-// "SIGKILL", "SIGRTMIN+2", or "SIG32" for a number without a name.
-std::string signal_name(int number);
 
 // `text` without the incomplete UTF-8 sequence that cutting it may have left at its end.
 std::string_view without_cut_character(std::string_view text);

@@ -1,7 +1,6 @@
 #include "report/inputs.h"
 
 #include <fcntl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -9,6 +8,7 @@
 #include <set>
 #include <tuple>
 
+#include "base/descriptor_limit.h"
 #include "base/errors.h"
 #include "report/json.h"
 #include "report/line.h"
@@ -75,19 +75,12 @@ Result<Input> open_input(const std::string& name) {
                                      : "name a file that `proctap trace -o FILE` wrote");
 }
 
-void allow_many_files() {
-  if (rlimit limit{}; ::getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-    limit.rlim_cur = limit.rlim_max;
-    ::setrlimit(RLIMIT_NOFILE, &limit);
-  }
-}
-
 }  // namespace
 
 Result<std::vector<Input>> open_inputs(std::span<const std::string> names) {
   const std::string standard_input = "-";
   if (names.empty()) names = {&standard_input, 1};
-  allow_many_files();
+  raise_descriptor_limit();
   std::vector<Input> inputs;
   std::set<std::pair<dev_t, ino_t>> seen;
   for (const std::string& name : names) {
