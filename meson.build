@@ -18,7 +18,10 @@ threads = dependency('threads')
 
 # Each folder declares a dependency named after it.
 subdir('src/base')
+subdir('src/elf')
+subdir('src/sites')
 subdir('src/usdt')
+subdir('src/catalog')
 subdir('bpf')
 subdir('src/kernel')
 subdir('src/target')

@@ -12,9 +12,11 @@
 #include "base/errors.h"
 #include "base/handle.h"
 #include "base/text.h"
+#include "catalog/listing.h"
+#include "catalog/unmatched.h"
+#include "elf/elf_file.h"
 #include "target/procfs.h"
-#include "usdt/listing.h"
-#include "usdt/unmatched.h"
+#include "usdt/marker_file.h"
 
 namespace proctap::cli {
 namespace {
@@ -33,7 +35,7 @@ std::string find_file(const std::string& name) {
 
 class Lister {
  public:
-  Lister(const ListRequest& request, usdt::Selection selection)
+  Lister(const ListRequest& request, catalog::Selection selection)
       : request_(request), selection_(std::move(selection)), matched_(request.markers.size()) {}
 
   Result<> run() {
@@ -83,14 +85,14 @@ class Lister {
       } else if (auto file =
                      usdt::read_marker_file(fd->get(), {mapping.path, target::root_of(pid)})) {
         show(std::move(*file), mapping.path, pid);
-      } else if (usdt::is_elf(fd->get())) {  // a JIT's code is mapped from files that are not
+      } else if (elf::is_elf(fd->get())) {  // a JIT's code is mapped from files that are not
         print_warning(file.error());
       }
     }
     return {};
   }
 
-  bool is_wanted(const usdt::Site& site) {
+  bool is_wanted(const Site& site) {
     bool wanted = matched_.empty();
     for (std::size_t i = 0; i < matched_.size(); ++i) {
       if (selection_.pattern_fits(i, site)) matched_[i] = wanted = true;
@@ -98,11 +100,11 @@ class Lister {
     return wanted;
   }
 
-  void show(usdt::MarkerFile file, const std::string& path, std::optional<target::Pid> pid) {
+  void show(FileSites file, const std::string& path, std::optional<target::Pid> pid) {
     paths_.push_back(path);
     for (const Error& warning : file.warnings) print_warning(warning);
-    usdt::Listing listing{path, pid, file.build_id, {}};
-    for (usdt::ListedMarker& marker : usdt::group_sites(std::move(file.sites), selection_)) {
+    catalog::Listing listing{path, pid, file.build_id, {}};
+    for (catalog::ListedMarker& marker : catalog::group_sites(std::move(file.sites), selection_)) {
       seen_.push_back(marker.sites[0].provider + ":" + marker.sites[0].name);
       if (!is_wanted(marker.sites[0])) continue;
       if (marker.meaning.warning) print_warning(*marker.meaning.warning);
@@ -111,7 +113,7 @@ class Lister {
     if (listing.markers.empty()) return;
     if (has_shown_ && !request_.json) static_cast<void>(std::fputc('\n', stdout));
     const std::string text =
-        request_.json ? usdt::format_json(listing) : usdt::format_table(listing);
+        request_.json ? catalog::format_json(listing) : catalog::format_table(listing);
     static_cast<void>(std::fwrite(text.data(), 1, text.size(), stdout));
     has_shown_ = true;
   }
@@ -122,7 +124,7 @@ class Lister {
       if (!matched_[i]) note_failure(selection_.explain_unmatched(i, seen_, paths_));
     }
     if (!matched_.empty()) return;
-    if (const auto why = usdt::explain_runtime_without_markers({.name = "*"}, seen_, paths_)) {
+    if (const auto why = catalog::explain_runtime_without_markers({.name = "*"}, seen_, paths_)) {
       print_warning(*why);
     } else if (seen_.empty()) {
       print_warning({paths_.size() == 1 ? paths_[0] + " has no markers" : "no markers were found",
@@ -132,7 +134,7 @@ class Lister {
   }
 
   const ListRequest& request_;
-  usdt::Selection selection_;
+  catalog::Selection selection_;
   std::vector<bool> matched_;  // by pattern
   std::vector<std::string> seen_;
   std::vector<std::string> paths_;
@@ -146,7 +148,7 @@ Result<> run_list(const ListRequest& request) {
   if (request.files.empty() && request.pids.empty()) {
     return usage_error("nothing to list", "name a file, or a process with -p PID");
   }
-  auto selection = usdt::Selection::create(request.markers, request.defs);
+  auto selection = catalog::Selection::create(request.markers, request.defs);
   PROCTAP_TRY(selection);
   return Lister(request, std::move(*selection)).run();
 }

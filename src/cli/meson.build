@@ -14,7 +14,7 @@ cli_options_lib = static_library(
 )
 cli_options = declare_dependency(link_with: cli_options_lib, dependencies: base)
 
-cli_uses = [cli_options, kernel, output, report, target, trace, usdt]
+cli_uses = [catalog, cli_options, kernel, output, report, target, trace, usdt]
 cli_lib = static_library(
   'cli',
   'collect.cpp',

@@ -8,6 +8,8 @@
 
 #include "base/clock.h"
 #include "base/errors.h"
+#include "elf/elf_file.h"
+#include "usdt/marker_file.h"
 
 namespace proctap::trace {
 namespace {
@@ -37,14 +39,13 @@ FileStamp stamp_of(int fd) {
   return stamp_from(status);
 }
 
-bool same_sites(const usdt::MarkerFile& one, const usdt::MarkerFile& other) {
-  return std::ranges::equal(one.sites, other.sites, [](const usdt::Site& a, const usdt::Site& b) {
+bool same_sites(const FileSites& one, const FileSites& other) {
+  return std::ranges::equal(one.sites, other.sites, [](const Site& a, const Site& b) {
     return std::tie(a.provider, a.name, a.offset, a.semaphore_offset) ==
                std::tie(b.provider, b.name, b.offset, b.semaphore_offset) &&
-           std::ranges::equal(a.operands, b.operands,
-                              [](const usdt::Operand& x, const usdt::Operand& y) {
-                                return x.text == y.text && x.displacement == y.displacement;
-                              });
+           std::ranges::equal(a.operands, b.operands, [](const Operand& x, const Operand& y) {
+             return x.text == y.text && x.displacement == y.displacement;
+           });
   });
 }
 
@@ -107,12 +108,12 @@ SharedFile CodeFiles::cached(const std::optional<FileStamp>& stamp) {
   return found->second;
 }
 
-Result<SharedFile> CodeFiles::admit(Fd fd, usdt::FileOrigin origin, bool strict) {
+Result<SharedFile> CodeFiles::admit(Fd fd, elf::FileOrigin origin, bool strict) {
   const FileStamp stamp = stamp_of(fd.get());
   if (SharedFile file = cached(stamp); file && (!strict || file->probed_inode != 0)) return file;
 
   auto file = std::make_shared<CodeFile>(CodeFile{.origin = std::move(origin), .stamp = stamp});
-  if (strict || usdt::is_elf(fd.get())) {
+  if (strict || elf::is_elf(fd.get())) {
     auto content = usdt::read_marker_file(fd.get(), file->origin);
     if (content) {
       file->content = std::move(*content);

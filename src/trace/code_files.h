@@ -9,11 +9,12 @@
 #include <string>
 
 #include "base/handle.h"
+#include "elf/origin.h"
+#include "elf/symbolizer.h"
 #include "kernel/programs.h"
+#include "sites/site.h"
 #include "target/procfs.h"
 #include "trace/emitter.h"
-#include "usdt/marker_file.h"
-#include "usdt/symbolizer.h"
 
 namespace proctap::trace {
 
@@ -26,14 +27,14 @@ struct FileStamp {
 };
 
 struct CodeFile {
-  usdt::FileOrigin origin;
+  elf::FileOrigin origin;
   FileStamp stamp;
-  usdt::MarkerFile content{};
+  FileSites content{};
   std::shared_ptr<const Fd> fd{};  // only if it has markers, or stacks are wanted
   std::uint64_t probed_inode = 0;
   std::uint64_t used_ns = 0;
   bool explained = false;
-  std::optional<Result<usdt::Symbolizer>> symbols{};  // read when first needed
+  std::optional<Result<elf::Symbolizer>> symbols{};  // read when first needed
 
   // Whether its content is no longer what was read.
   [[nodiscard]] bool has_changed() const;
@@ -62,7 +63,7 @@ class CodeFiles {
 
  private:
   SharedFile cached(const std::optional<FileStamp>& stamp);
-  Result<SharedFile> admit(Fd fd, usdt::FileOrigin origin, bool strict);
+  Result<SharedFile> admit(Fd fd, elf::FileOrigin origin, bool strict);
   SharedFile same_inode(const CodeFile& fresh);
 
   kernel::Programs& programs_;

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/errors.h"
-#include "usdt/signature.h"
+#include "catalog/signature.h"
 
 namespace proctap::trace {
 namespace {
@@ -59,7 +59,7 @@ std::uint32_t MarkerTable::series_id(const Series& series) {
 const MarkerInfo* MarkerTable::intern(MarkerInfo info) {
   info.id = position_of(info_ids_,
                         fmt::format("{}:{}({}){}", info.provider, info.name,
-                                    usdt::format_parameters(info.parameters), info.message),
+                                    catalog::format_parameters(info.parameters), info.message),
                         infos_.size());
   const std::uint32_t id = info.id;
   if (id == infos_.size()) infos_.push_back(std::move(info));

@@ -12,17 +12,17 @@ namespace {
 
 constexpr std::size_t kMostRemembered = 4096;  // names and paths, to explain a pattern with
 
-constexpr usdt::Register kProgramCounter = 16;  // of x86-64, where alone a probe moves
+constexpr Register kProgramCounter = 16;  // of x86-64, where alone a probe moves
 
 // Some kernels turn a probe on that nop into a call, which costs less than a trap.
-bool moves_to_long_nop(const usdt::Site& site) {
+bool moves_to_long_nop(const Site& site) {
   return site.long_nop_follows && kernel::optimises_long_nops();
 }
 
 bool is_text(ArgType type) { return type == ArgType::str || type == ArgType::bytes; }
 
-Decoding decoding_for(const usdt::Operand& operand, ArgType type) {
-  const bool supported = operand.kind != usdt::Operand::Kind::unsupported;
+Decoding decoding_for(const Operand& operand, ArgType type) {
+  const bool supported = operand.kind != Operand::Kind::unsupported;
   if (is_text(type)) return supported ? Decoding::text : Decoding::no_text;
   if (!supported || (type == ArgType::real && operand.size < sizeof(float)))
     return Decoding::no_number;
@@ -31,8 +31,8 @@ Decoding decoding_for(const usdt::Operand& operand, ArgType type) {
 }
 
 // `shift` is how far the probe is beyond the site.
-wire_arg encode(const usdt::Operand& operand, const Parameter& parameter, std::uint64_t shift) {
-  using Kind = usdt::Operand::Kind;
+wire_arg encode(const Operand& operand, const Parameter& parameter, std::uint64_t shift) {
+  using Kind = Operand::Kind;
   wire_arg arg{.size = sizeof(std::uint64_t),
                .base = WIRE_REGISTERS,
                .index = WIRE_REGISTERS,
@@ -51,22 +51,22 @@ wire_arg encode(const usdt::Operand& operand, const Parameter& parameter, std::u
     if (operand.kind == Kind::memory) flags |= WIRE_ARG_MEMORY;
     if (operand.kind == Kind::memory || operand.index) flags |= WIRE_ARG_INDIRECT;
     if (is_text(parameter.type) && !parameter.length) flags |= WIRE_ARG_TERMINATED;
-    if (operand.index_width == usdt::IndexWidth::unsigned32) flags |= WIRE_ARG_INDEX_U32;
-    if (operand.index_width == usdt::IndexWidth::signed32) flags |= WIRE_ARG_INDEX_S32;
+    if (operand.index_width == IndexWidth::unsigned32) flags |= WIRE_ARG_INDEX_U32;
+    if (operand.index_width == IndexWidth::signed32) flags |= WIRE_ARG_INDEX_S32;
     if (parameter.type == ArgType::integer && operand.is_signed) flags |= WIRE_ARG_SIGNED;
   }
   arg.flags = static_cast<__u8>(flags);
   return arg;
 }
 
-void describe_arguments(Spec& spec, const usdt::Site& site, std::uint64_t shift) {
+void describe_arguments(Spec& spec, const Site& site, std::uint64_t shift) {
   const std::vector<Parameter>& parameters = spec.info->parameters;
   spec.wire.arg_count = static_cast<__u8>(parameters.size());
   for (std::size_t i = 0; i < parameters.size(); ++i) {
-    usdt::Operand operand = site.operands[i];
+    Operand operand = site.operands[i];
     // Text is of no use without its length.
     if (const auto length = parameters[i].length;
-        length && site.operands[*length].kind == usdt::Operand::Kind::unsupported) {
+        length && site.operands[*length].kind == Operand::Kind::unsupported) {
       operand = {};
     }
     spec.wire.args[i] = encode(operand, parameters[i], shift);
@@ -76,7 +76,7 @@ void describe_arguments(Spec& spec, const usdt::Site& site, std::uint64_t shift)
 
 }  // namespace
 
-Planner::Planner(const Options& options, usdt::Selection selection,
+Planner::Planner(const Options& options, catalog::Selection selection,
                  std::vector<Condition> conditions, MarkerTable& table, Emitter& emitter)
     : options_(options),
       selection_(std::move(selection)),
@@ -86,7 +86,7 @@ Planner::Planner(const Options& options, usdt::Selection selection,
       matched_(options.markers.size()) {}
 
 Result<Planner> Planner::create(const Options& options, MarkerTable& table, Emitter& emitter) {
-  auto selection = usdt::Selection::create(options.markers, options.defs);
+  auto selection = catalog::Selection::create(options.markers, options.defs);
   PROCTAP_TRY(selection);
   auto conditions = parse_where(options.where);
   PROCTAP_TRY(conditions);
@@ -94,9 +94,9 @@ Result<Planner> Planner::create(const Options& options, MarkerTable& table, Emit
 }
 
 Plan Planner::plan(const CodeFile& file) {
-  std::vector<const usdt::Site*> chosen;
+  std::vector<const Site*> chosen;
   std::set<std::pair<std::string_view, std::string_view>> names;
-  for (const usdt::Site& site : file.content.sites) {
+  for (const Site& site : file.content.sites) {
     const std::vector<std::size_t> patterns = selection_.patterns_choosing(site);
     for (const std::size_t pattern : patterns) matched_[pattern] = true;
     if (patterns.empty()) continue;
@@ -106,7 +106,7 @@ Plan Planner::plan(const CodeFile& file) {
   if (!all_matched()) remember(file);
 
   Plan plan;
-  for (const usdt::Site* site : chosen) {
+  for (const Site* site : chosen) {
     auto [signature, warning, exact_only] = selection_.signature_of(*site);
     if (warning) emitter_->warn(*warning);
     if (signature.span &&
@@ -128,14 +128,14 @@ Plan Planner::plan(const CodeFile& file) {
 
 void Planner::remember(const CodeFile& file) {
   if (seen_paths_.size() < kMostRemembered) seen_paths_.insert(file.origin.path);
-  for (const usdt::Site& site : file.content.sites) {
+  for (const Site& site : file.content.sites) {
     if (seen_markers_.size() < kMostRemembered)
       seen_markers_.insert(site.provider + ':' + site.name);
   }
 }
 
-Result<std::shared_ptr<const Spec>> Planner::specify(const usdt::Site& site,
-                                                     const usdt::Signature& signature,
+Result<std::shared_ptr<const Spec>> Planner::specify(const Site& site,
+                                                     const catalog::Signature& signature,
                                                      std::uint64_t shift) {
   const auto marker = table_->marker_id(site.provider, site.name);
   PROCTAP_TRY(marker);
@@ -155,7 +155,7 @@ Result<std::shared_ptr<const Spec>> Planner::specify(const usdt::Site& site,
     has_span_ = true;
   }
   if (!options_.by.empty()) {
-    const auto position = usdt::position_of(signature.parameters, options_.by);
+    const auto position = catalog::position_of(signature.parameters, options_.by);
     if (position && signature.parameters[*position].type == ArgType::real) {
       mistake_ = usage_error("--by: " + options_.by + " is a float", "choose an integer or a text");
     } else if (position) {
@@ -176,7 +176,7 @@ Result<std::shared_ptr<const Spec>> Planner::specify(const usdt::Site& site,
 void Planner::add_conditions(Spec& spec) {
   const MarkerInfo& info = *spec.info;
   for (const Condition& condition : conditions_) {
-    const auto position = usdt::position_of(info.parameters, condition.argument);
+    const auto position = catalog::position_of(info.parameters, condition.argument);
     if (!position) continue;
     const std::string context = fmt::format("--where, for {}:{}", info.provider, info.name);
     const auto compiled = compile(condition, info.parameters[*position].type, options_.max_string);

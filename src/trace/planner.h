@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
+#include "catalog/selection.h"
 #include "kernel/linker.h"
 #include "trace/code_files.h"
 #include "trace/marker_table.h"
 #include "trace/where.h"
-#include "usdt/selection.h"
 
 namespace proctap::trace {
 
@@ -37,16 +37,15 @@ class Planner {
   [[nodiscard]] std::vector<std::pair<std::string_view, Error>> unmatched() const;
 
  private:
-  Planner(const Options& options, usdt::Selection selection, std::vector<Condition> conditions,
+  Planner(const Options& options, catalog::Selection selection, std::vector<Condition> conditions,
           MarkerTable& table, Emitter& emitter);
   void remember(const CodeFile& file);
-  Result<std::shared_ptr<const Spec>> specify(const usdt::Site& site,
-                                              const usdt::Signature& signature,
+  Result<std::shared_ptr<const Spec>> specify(const Site& site, const catalog::Signature& signature,
                                               std::uint64_t shift);
   void add_conditions(Spec& spec);
 
   Options options_;
-  usdt::Selection selection_;
+  catalog::Selection selection_;
   std::vector<Condition> conditions_;
   MarkerTable* table_;
   Emitter* emitter_;

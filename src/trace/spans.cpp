@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
+#include "catalog/signature.h"
 #include "trace/hit.h"
 #include "trace/stacks.h"
-#include "usdt/signature.h"
 
 namespace proctap::trace {
 namespace {
@@ -55,10 +55,10 @@ const Spans::Pairing& Spans::pairing(const Spec& start, const Spec* end) {
                   start.info->parameters};
   for (std::size_t i = 0; end != nullptr && i < end->info->parameters.size(); ++i) {
     Parameter parameter{end->info->parameters[i].name, end->info->parameters[i].type};
-    if (usdt::position_of(start.info->parameters, parameter.name)) {
+    if (catalog::position_of(start.info->parameters, parameter.name)) {
       // The same name means the same thing, unless it only tells the position.
       if (parameter.name != "arg" + std::to_string(i + 1)) continue;
-      parameter.name = usdt::next_parameter_name(info.parameters, "end_" + parameter.name);
+      parameter.name = catalog::next_parameter_name(info.parameters, "end_" + parameter.name);
     }
     info.parameters.push_back(std::move(parameter));
     pairing.from_end.push_back(i);

@@ -16,7 +16,7 @@ Frame resolve(std::uint64_t address, std::uint64_t back, const Regions& regions)
   CodeFile& file = *region->file;
   Frame frame{
       address, file.origin.path, {}, address - region->mapping.start + region->mapping.offset};
-  if (!file.symbols) file.symbols = usdt::Symbolizer::read(file.fd->get(), file.origin);
+  if (!file.symbols) file.symbols = elf::Symbolizer::read(file.fd->get(), file.origin);
   if (const auto symbol =
           *file.symbols ? (*file.symbols)->find(frame.offset - back) : std::nullopt) {
     frame.function = symbol->function;

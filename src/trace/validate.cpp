@@ -7,11 +7,11 @@
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "catalog/selection.h"
 #include "proctap/tracer.h"
 #include "target/rules.h"
 #include "target/users.h"
 #include "trace/where.h"
-#include "usdt/selection.h"
 
 namespace proctap {
 namespace {
@@ -121,7 +121,7 @@ Result<> check_targets(const Options& options) {
 }
 
 Result<> check_markers(const Options& options) {
-  const auto selection = usdt::Selection::create(options.markers, options.defs);
+  const auto selection = catalog::Selection::create(options.markers, options.defs);
   PROCTAP_TRY(selection);
   const auto conditions = trace::parse_where(options.where);
   PROCTAP_TRY(conditions);

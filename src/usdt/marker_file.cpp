@@ -10,10 +10,10 @@
 #include <tuple>
 
 #include "base/errors.h"
+#include "elf/elf_file.h"
+#include "elf/symbols.h"
 #include "proctap/marker.h"
-#include "usdt/elf_file.h"
 #include "usdt/operand_parser.h"
-#include "usdt/symbols.h"
 
 namespace proctap::usdt {
 namespace {
@@ -68,7 +68,7 @@ Result<Arch> check_kind(const GElf_Ehdr& header) {
   return header.e_machine == EM_X86_64 ? Arch::x86_64 : Arch::arm64;
 }
 
-bool is_shadowed(const ElfFile& file, const GElf_Phdr& home, std::uint64_t offset) {
+bool is_shadowed(const elf::ElfFile& file, const GElf_Phdr& home, std::uint64_t offset) {
   static const auto page = static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE));
   return std::any_of(file.loads().begin(), file.loads().end(), [&](const GElf_Phdr& load) {
     return (load.p_flags & PF_W) != 0 && load.p_vaddr < home.p_vaddr && load.p_filesz != 0 &&
@@ -91,9 +91,9 @@ bool is_own_long_nop(std::string_view code, std::uint64_t address) {
 // Turns the notes of one file into sites.
 class SiteReader {
  public:
-  SiteReader(const ElfFile& file, const FileOrigin& origin, MarkerFile& result)
+  SiteReader(const elf::ElfFile& file, const elf::FileOrigin& origin, FileSites& result)
       : file_(file), origin_(origin), result_(result), base_(file.find(".stapsdt.base")) {
-    for (const ElfFile::Section& section : file.sections()) {
+    for (const elf::ElfFile::Section& section : file.sections()) {
       if ((section.header.sh_flags & SHF_EXECINSTR) != 0 && code_.size() < kMostCodeSections) {
         code_.push_back(&section.header);
       }
@@ -130,7 +130,7 @@ class SiteReader {
   }
 
   void finish() {
-    resolve_symbols(file_, origin_, symbols_);
+    elf::resolve_symbols(file_, origin_, symbols_);
     for (const Unbound& each : unbound_) {
       Site& site = result_.sites[each.site];
       site.operands[each.position] = bind(each.parsed, site);
@@ -212,39 +212,39 @@ class SiteReader {
 
   [[nodiscard]] Operand bind(const ParsedOperand& parsed, const Site& site) const {
     const auto [state, address] = symbols_.at(parsed.symbol);
-    if (state == SymbolAddress::State::found) {
+    if (state == elf::SymbolAddress::State::found) {
       return bind_symbol(parsed, {address, site.address, file_.header().e_type == ET_DYN},
                          result_.arch);
     }
     std::string_view why = "is stripped, and no debug file has it";
     if (parsed.symbol.starts_with(".L")) why = "is a label that the assembler did not keep";
-    if (state == SymbolAddress::State::ambiguous) why = "is ambiguous: several have that name";
+    if (state == elf::SymbolAddress::State::ambiguous) why = "is ambiguous: several have that name";
     return unsupported(parsed.operand, fmt::format("the symbol {} {}", parsed.symbol, why));
   }
 
-  const ElfFile& file_;
-  const FileOrigin& origin_;
-  MarkerFile& result_;
-  const ElfFile::Section* base_;
+  const elf::ElfFile& file_;
+  const elf::FileOrigin& origin_;
+  FileSites& result_;
+  const elf::ElfFile::Section* base_;
   std::vector<const GElf_Shdr*> code_;
   std::set<std::tuple<std::uint64_t, std::string_view, std::string_view>> seen_;
   std::map<std::uint64_t, std::uint64_t> semaphores_;  // by the site's offset
-  SymbolAddresses symbols_;
+  elf::SymbolAddresses symbols_;
   std::vector<Unbound> unbound_;
   std::optional<std::string_view> repeatable_;  // the last site's operands, if without symbols
   std::size_t warnings_ = 0;
 };
 
 // The content of each marker note. A linker script can leave them in several sections.
-Result<std::vector<std::string_view>> marker_notes(const ElfFile& file) {
+Result<std::vector<std::string_view>> marker_notes(const elf::ElfFile& file) {
   std::vector<std::string_view> contents;
   std::uint64_t allowance = kLargestNotes;
-  for (const ElfFile::Section& section : file.sections()) {
+  for (const elf::ElfFile::Section& section : file.sections()) {
     if (section.header.sh_type != SHT_NOTE || file.name_of(section) != ".note.stapsdt") continue;
     const auto notes = file.notes(section, allowance);
     PROCTAP_TRY(notes);
     allowance -= section.header.sh_size;
-    for (const ElfFile::Note& note : *notes) {
+    for (const elf::ElfFile::Note& note : *notes) {
       if (note.owner == "stapsdt" && note.type == kNoteType) contents.push_back(note.content);
     }
   }
@@ -255,13 +255,13 @@ Result<std::vector<std::string_view>> marker_notes(const ElfFile& file) {
   return contents;
 }
 
-Result<MarkerFile> read_sites(int fd, const FileOrigin& origin) {
-  const auto file = ElfFile::open(fd);
+Result<FileSites> read_sites(int fd, const elf::FileOrigin& origin) {
+  const auto file = elf::ElfFile::open(fd);
   PROCTAP_TRY(file);
   const auto notes = marker_notes(*file);
   PROCTAP_TRY(notes);
   const auto arch = check_kind(file->header());
-  MarkerFile result{arch ? *arch : Arch{}, file->build_id()};
+  FileSites result{arch ? *arch : Arch{}, file->build_id()};
   if (notes->empty()) return result;
   PROCTAP_TRY(arch);
   result.sites.reserve(notes->size());
@@ -273,13 +273,7 @@ Result<MarkerFile> read_sites(int fd, const FileOrigin& origin) {
 
 }  // namespace
 
-bool is_elf(int fd) {
-  std::array<char, SELFMAG> magic{};
-  return ::pread(fd, magic.data(), magic.size(), 0) == SELFMAG &&
-         std::string_view(magic.data(), magic.size()) == ELFMAG;
-}
-
-Result<MarkerFile> read_marker_file(int fd, const FileOrigin& origin) {
+Result<FileSites> read_marker_file(int fd, const elf::FileOrigin& origin) {
   auto result = read_sites(fd, origin);
   if (!result) return result.error().within(origin.path);
   return result;

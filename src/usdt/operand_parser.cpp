@@ -7,8 +7,8 @@
 #include <charconv>
 
 #include "base/errors.h"
+#include "base/identifier.h"
 #include "base/text.h"
-#include "usdt/identifier.h"
 #include "usdt/operand_syntax.h"
 
 namespace proctap::usdt {

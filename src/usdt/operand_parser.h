@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "usdt/operand.h"
+#include "sites/operand.h"
 
 namespace proctap::usdt {
 
@@ -35,7 +35,5 @@ Operand bind_symbol(const ParsedOperand& parsed, const SymbolPlace& place, Arch 
 
 // `operand` with nothing left to evaluate.
 Operand unsupported(const Operand& operand, std::string problem);
-
-constexpr Register program_counter(Arch arch) { return arch == Arch::x86_64 ? 16 : 32; }
 
 }  // namespace proctap::usdt

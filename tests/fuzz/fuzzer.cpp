@@ -8,7 +8,7 @@
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const std::string_view input(reinterpret_cast<const char*>(data), size);
-  if (const auto broken = proctap::usdt::invariants::INVARIANTS(input); !broken.empty()) {
+  if (const auto broken = proctap::invariants::INVARIANTS(input); !broken.empty()) {
     fmt::print(stderr, "broken rule: {}\n", broken);
     std::abort();
   }

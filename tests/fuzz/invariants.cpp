@@ -5,13 +5,13 @@
 #include <bit>
 #include <cstdlib>
 
+#include "catalog/catalog.h"
+#include "catalog/pattern.h"
+#include "catalog/selection.h"
+#include "elf/symbolizer.h"
 #include "memory_file.h"
-#include "usdt/catalog.h"
 #include "usdt/marker_file.h"
 #include "usdt/operand_parser.h"
-#include "usdt/pattern.h"
-#include "usdt/selection.h"
-#include "usdt/symbolizer.h"
 
 #define RULE(condition) \
   if (!(condition)) return #condition
@@ -19,8 +19,10 @@
 #define RULES_OF(call) \
   if (const std::string_view broken = (call); !broken.empty()) return broken
 
-namespace proctap::usdt::invariants {
+namespace proctap::invariants {
 namespace {
+
+using namespace catalog;
 
 // The BPF program indexes registers and shifts by these without asking again.
 std::string_view of_operand(const Operand& operand, Arch arch) {
@@ -59,10 +61,10 @@ std::string_view of_site(const Site& site, Arch arch, std::string_view file) {
 std::string_view of_elf_file(std::string_view input) {
   const Fd fd = memory_file(input);
   // No debug file is below this path.
-  const FileOrigin origin{"/dev/null/input"};
-  const auto file = read_marker_file(fd.get(), origin);
+  const elf::FileOrigin origin{"/dev/null/input"};
+  const auto file = usdt::read_marker_file(fd.get(), origin);
   RULE(file || file.error().cause.starts_with(origin.path));
-  auto symbolizer = Symbolizer::read(fd.get(), origin);
+  auto symbolizer = elf::Symbolizer::read(fd.get(), origin);
   if (!file) return {};
   RULE(symbolizer);
   for (const Site& site : file->sites) {
@@ -74,16 +76,16 @@ std::string_view of_elf_file(std::string_view input) {
 }
 
 std::string_view of_operands(std::string_view input) {
-  const auto texts = split_operands(input, kMaxArguments);
+  const auto texts = usdt::split_operands(input, kMaxArguments);
   RULE(texts.size() <= kMaxArguments);
   for (const std::string_view text : texts) {
     for (const Arch arch : {Arch::x86_64, Arch::arm64}) {
-      const ParsedOperand parsed = parse_operand(text, arch);
+      const usdt::ParsedOperand parsed = usdt::parse_operand(text, arch);
       RULE(parsed.operand.text == text);
       RULES_OF(of_operand(parsed.operand, arch));
       if (parsed.symbol.empty()) continue;
       for (const bool moves : {false, true}) {
-        RULES_OF(of_operand(bind_symbol(parsed, {~0ULL >> 1U, 0x1000, moves}, arch), arch));
+        RULES_OF(of_operand(usdt::bind_symbol(parsed, {~0ULL >> 1U, 0x1000, moves}, arch), arch));
       }
     }
   }
@@ -134,4 +136,4 @@ std::string_view of_catalog(std::string_view input) {
   return {};
 }
 
-}  // namespace proctap::usdt::invariants
+}  // namespace proctap::invariants

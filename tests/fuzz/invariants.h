@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-namespace proctap::usdt::invariants {
+namespace proctap::invariants {
 
 // Each returns the first rule that `input` breaks, or an empty string.
 std::string_view of_elf_file(std::string_view input);
@@ -11,4 +11,4 @@ std::string_view of_operands(std::string_view input);
 std::string_view of_pattern(std::string_view input);
 std::string_view of_catalog(std::string_view input);
 
-}  // namespace proctap::usdt::invariants
+}  // namespace proctap::invariants

@@ -1,7 +1,7 @@
 invariants = declare_dependency(
-  link_with: static_library('invariants', 'invariants.cpp', dependencies: usdt),
+  link_with: static_library('invariants', 'invariants.cpp', dependencies: [catalog, usdt]),
   include_directories: '.',
-  dependencies: usdt,
+  dependencies: [catalog, usdt],
 )
 
 # Only clang can link these. scripts/fuzz builds and runs them.

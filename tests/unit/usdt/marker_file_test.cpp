@@ -5,10 +5,10 @@
 #include <array>
 #include <cstddef>
 
+#include "elf/symbolizer.h"
 #include "invariants.h"
 #include "memory_file.h"
-#include "support.h"
-#include "usdt/symbolizer.h"
+#include "mutations.h"
 
 namespace proctap::usdt {
 namespace {
@@ -85,11 +85,11 @@ struct Image {
   }
 };
 
-Result<MarkerFile> read(const std::string& bytes) {
+Result<FileSites> read(const std::string& bytes) {
   return read_marker_file(memory_file(bytes).get(), {"/app"});
 }
 
-MarkerFile read(Image& image) {
+FileSites read(Image& image) {
   const auto file = read(image.link());
   REQUIRE_MESSAGE(file, file.error().cause);
   return *file;
@@ -106,7 +106,7 @@ TEST_CASE("a note becomes a site with file offsets") {
   Image image;
   image.mark("first", kCode, "8@%rax -4@$5", kData + 2);
   image.mark("second", kCode + 2);
-  const MarkerFile file = read(image);
+  const FileSites file = read(image);
   REQUIRE(file.sites.size() == 2);
   CHECK(file.warnings.empty());
   CHECK(file.sites[0].name == "first");
@@ -139,7 +139,7 @@ TEST_CASE("a moved file shifts site and semaphore, unless the note has no base")
   image.mark("moved", kCode - 0x1000, "", kData - 0x1000, kBase - 0x1000);
   image.mark("unguarded", kCode + 0x1002, "", 0, kBase + 0x1000);
   image.mark("baseless", kCode + 2, "", 0, 0);
-  const MarkerFile file = read(image);
+  const FileSites file = read(image);
   REQUIRE(file.sites.size() == 3);
   CHECK(file.warnings.empty());
   CHECK(file.sites[0].address == kCode);
@@ -159,7 +159,7 @@ TEST_CASE("notes that are unsafe to arm are skipped with a warning, and duplicat
   image.mark("dropped", 0);
   image.mark("folded", kCode, "", kData);
   image.mark("", kCode + 2);
-  const MarkerFile file = read(image);
+  const FileSites file = read(image);
   CHECK(file.sites.size() == 1);
   REQUIRE(file.warnings.size() == 6);
   CHECK(file.warnings[0].cause ==
@@ -173,7 +173,7 @@ TEST_CASE("a semaphore that the kernel cannot count is never passed on") {
   for (const std::uint64_t address : {kData + 1, kData + 0x10, kCode}) {  // odd, .bss, code
     Image image;
     image.mark("guarded", kCode, "", address);
-    const MarkerFile file = read(image);
+    const FileSites file = read(image);
     CHECK(file.sites.at(0).semaphore_offset == 0);
     CHECK(contains(file.warnings.at(0).cause, "may never fire"));
   }
@@ -207,7 +207,7 @@ TEST_CASE("sites with the same operands are each as far from a symbol as they ar
   image.define("count", kData);
   for (const std::uint64_t address : {kCode, kCode + 2})
     image.mark("hit", address, "4@count(%rip)");
-  const MarkerFile file = read(image);
+  const FileSites file = read(image);
   REQUIRE(file.sites.size() == 2);
   for (const Site& site : file.sites)
     CHECK(site.operands.at(0).displacement == kData - site.address);
@@ -219,7 +219,7 @@ TEST_CASE("arm64 has its own nop, on a 4-byte boundary") {
   image.code = "\x1f\x20\x03\xd5\x90\x1f\x20\x03\xd5";
   for (const std::uint64_t address : {kCode, kCode + 4, kCode + 5})
     image.mark("hit", address, "8@x3");
-  const MarkerFile file = read(image);
+  const FileSites file = read(image);
   CHECK(file.arch == Arch::arm64);
   REQUIRE(file.sites.size() == 1);
   CHECK(file.sites[0].operands.at(0).base == 3);
@@ -258,7 +258,7 @@ TEST_CASE("the symbolizer takes file offsets, and keeps to a function's size") {
   image.define("__write", kCode, STT_FUNC);
   image.define("write", kCode, STT_FUNC);
   image.define("_ZN4shop3payEi", kCode + 4, STT_FUNC);
-  auto symbolizer = Symbolizer::read(memory_file(image.link()).get(), {"/app"});
+  auto symbolizer = elf::Symbolizer::read(memory_file(image.link()).get(), {"/app"});
   REQUIRE(symbolizer);
   CHECK(symbolizer->find(0x101).value().function == "write");
   CHECK(symbolizer->find(0x101).value().offset == 1);
@@ -273,7 +273,8 @@ TEST_CASE("a name that would demangle to terabytes is left as it is") {
   }
   Image image;
   image.define(name, kCode, STT_FUNC);
-  CHECK(Symbolizer::read(memory_file(image.link()).get(), {"/app"})->find(0x100)->function == name);
+  CHECK(elf::Symbolizer::read(memory_file(image.link()).get(), {"/app"})->find(0x100)->function ==
+        name);
 }
 
 }  // namespace proctap::usdt

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "invariants.h"
-#include "support.h"
+#include "mutations.h"
 #include "usdt/operand_parser.h"
 
 namespace proctap::usdt {

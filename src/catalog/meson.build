@@ -1,0 +1,20 @@
+# Each catalog/PROVIDER.json becomes a string in the binary. Changing one reconfigures the build.
+builtin_entries = []
+foreach provider : ['erlang', 'hotspot', 'libstdcxx', 'postgresql', 'python']
+  text = import('fs').read('../../catalog' / provider + '.json')
+  builtin_entries += 'Embedded{"' + provider + '", R"json(' + text + ')json"},'
+endforeach
+builtin_catalogs = configure_file(
+  input: 'builtin_catalogs.h.in',
+  output: 'builtin_catalogs.h',
+  configuration: {'entries': '\n'.join(builtin_entries)},
+)
+
+catalog_lib = static_library(
+  'catalog',
+  'catalog.cpp', 'd_preprocessor.cpp', 'd_tokens.cpp', 'd_types.cpp', 'json_catalog.cpp',
+  'json_tree.cpp', 'listing.cpp', 'pattern.cpp', 'provider_file.cpp', 'selection.cpp',
+  'signature.cpp', 'unmatched.cpp', builtin_catalogs,
+  dependencies: [base, json],
+)
+catalog = declare_dependency(link_with: catalog_lib, dependencies: base)

@@ -1,0 +1,1 @@
+sites = declare_dependency(dependencies: elf)

@@ -1,0 +1,41 @@
+// Where an argument is at the moment that its site is hit.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace proctap {
+
+enum class Arch : std::uint8_t { x86_64, arm64 };
+
+// A register's position in the kernel's struct pt_regs, read as an array of 64-bit words. The
+// program counter (16 on x86-64, 32 on arm64) holds the run-time address of the site, so a
+// symbol is that register plus the distance from the site to the symbol.
+using Register = std::uint8_t;
+
+constexpr Register program_counter(Arch arch) { return arch == Arch::x86_64 ? 16 : 32; }
+
+enum class IndexWidth : std::uint8_t { full, unsigned32, signed32 };
+
+// sum = base + (index << scale_shift) + displacement, with an absent register as 0.
+// The argument is `size` bytes: those at address `sum`, or the low ones of `sum >> right_shift`.
+struct Operand {
+  enum class Kind : std::uint8_t { unsupported, value, memory };
+
+  Kind kind = Kind::unsupported;
+  std::uint8_t size = 8;  // 1, 2, 4 or 8
+  bool is_signed = false;
+  bool is_float = false;
+  std::optional<Register> base{};
+  std::optional<Register> index{};
+  IndexWidth index_width = IndexWidth::full;
+  std::uint8_t scale_shift = 0;
+  std::uint8_t right_shift = 0;  // 8 for %ah
+  std::int64_t displacement = 0;
+
+  std::string text{};     // as its source spells it, such as -4@%edi
+  std::string problem{};  // why it is unsupported
+};
+
+}  // namespace proctap

@@ -1,0 +1,36 @@
+// The places in a file's code at which a probe can be armed, whatever source found them.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "proctap/error.h"
+#include "sites/operand.h"
+
+namespace proctap {
+
+// The start of an instruction in an executable segment, such as a marker's nop or a function's
+// entry. Its source has checked that it is safe to arm.
+struct Site {
+  std::string provider;
+  std::string name;
+  std::uint64_t address = 0;           // link-time address of the instruction
+  std::uint64_t offset = 0;            // of the instruction, in the file
+  std::uint64_t semaphore_offset = 0;  // in the file; 0 if there is no semaphore
+  // An earlier writable segment maps the semaphore's file page too. Until relocation makes that
+  // segment read-only, the kernel would count in the wrong copy.
+  bool semaphore_shadowed = false;
+  // x86-64: the instruction is a 1-byte nop, and a 10-byte nop that is not padding follows it.
+  bool long_nop_follows = false;
+  std::vector<Operand> operands{};  // one for each argument
+};
+
+struct FileSites {
+  Arch arch = Arch::x86_64;
+  std::string build_id{};  // hexadecimal; empty if there is none
+  std::vector<Site> sites{};
+  std::vector<Error> warnings{};  // sites that were skipped, and why
+};
+
+}  // namespace proctap

@@ -1,0 +1,16 @@
+// A source of sites: a file goes in, and its sites with their operands come out.
+#pragma once
+
+#include <functional>
+
+#include "elf/origin.h"
+#include "proctap/error.h"
+#include "sites/site.h"
+
+namespace proctap {
+
+// `fd` is open for reading, and is not kept. Errors and warnings start with the origin's path. A
+// file without sites is no error.
+using SiteSource = std::function<Result<FileSites>(int fd, const elf::FileOrigin& origin)>;
+
+}  // namespace proctap
