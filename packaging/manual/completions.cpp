@@ -19,7 +19,7 @@ struct Offer {
 };
 
 const Offer& offer_for(const Option& option) {
-  // In the order of cli::Completion.
+  // In the order of options::Completion.
   static constexpr std::array kOffers{
       Offer{"none", " ", "-x"},
       Offer{"file", "_files", "-r -F"},

@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <set>
-
 #include "cli/help.h"
 #include "cli/verbs.h"
 #include "manual.h"
@@ -27,12 +25,11 @@ std::string option_entry(const cli::Option& option) {
 
 std::string man_commands() {
   std::string text;
-  std::set<const cli::Option*> described;  // collect shares its options with trace
   for (const cli::Verb& verb : cli::verbs()) {
     text += fmt::format(".SS \"proctap {} {}\"\n{}\n", verb.name, roff(cli::synopsis_of(verb)),
                         roff(verb.description));
+    if (verb.id == cli::VerbId::collect) continue;  // its options are among those of trace
     for (const cli::OptionGroup& group : verb.groups) {
-      if (!described.insert(group.options.data()).second) continue;
       if (verb.groups.size() > 1) text += fmt::format(".PP\n{}:\n", group.title);
       for (const cli::Option& option : group.options) text += option_entry(option);
     }

@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "base/errors.h"
-#include "cli/values.h"
+#include "options/values.h"
 
 namespace proctap::cli {
 namespace {
@@ -31,7 +31,8 @@ Error unknown_verb(std::string_view word) {
   }
   std::vector<std::string> names;
   for (const Verb& verb : verbs()) names.emplace_back(verb.name);
-  return usage_error(fmt::format("unknown command '{}'", word), suggest(word, names, kSeeHelp));
+  return usage_error(fmt::format("unknown command '{}'", word),
+                     options::suggest(word, names, kSeeHelp));
 }
 
 Error unknown_option(const Verb& verb, std::string_view word) {
@@ -41,8 +42,9 @@ Error unknown_option(const Verb& verb, std::string_view word) {
   if (!flag.starts_with("--")) flags.clear();  // every letter is near every other
   const bool has_format = verb.id == VerbId::trace || verb.id == VerbId::collect;
   return usage_error(fmt::format("{} has no option '{}'", verb.name, flag),
-                     has_format && flag == "--json" ? "JSON is the default; see --format"
-                                                    : suggest(flag, flags, see_help(verb)));
+                     has_format && flag == "--json"
+                         ? "JSON is the default; see --format"
+                         : options::suggest(flag, flags, see_help(verb)));
 }
 
 Error unexpected_operand(const Verb& verb, std::string_view word) {

@@ -11,6 +11,7 @@
 #include "base/diagnostics.h"
 #include "base/errors.h"
 #include "cli/notifier.h"
+#include "cli/rows/rows.h"
 #include "cli/service_sink.h"
 #include "cli/session.h"
 #include "cli/status.h"
@@ -126,6 +127,7 @@ class Collector {
   Result<> switch_configuration() {
     auto next = load_tracing_request(invocation_);
     PROCTAP_TRY(next);
+    PROCTAP_TRY(options::check_fixed(output_rows(), current_.output, next->output));
     PROCTAP_TRY(session_.output().reopen_if(next->output, [&] { return retrace(next->options); }));
     current_ = std::move(*next);
     return {};

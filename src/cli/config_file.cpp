@@ -9,7 +9,7 @@
 
 #include "base/errors.h"
 #include "base/text.h"
-#include "cli/values.h"
+#include "options/values.h"
 
 namespace proctap::cli {
 namespace {
@@ -94,8 +94,9 @@ Result<> add_values(const Option& option, const toml::node& node, std::vector<As
 Error unknown_key(std::string_view key, std::span<const Option* const> options) {
   std::vector<std::string> keys;
   for (const Option* option : options) keys.emplace_back(option->name);
-  return usage_error(fmt::format("unknown key '{}'", key),
-                     suggest(key, keys, "the keys are the long options that --help lists"));
+  return usage_error(
+      fmt::format("unknown key '{}'", key),
+      options::suggest(key, keys, "the keys are the long options that --help lists"));
 }
 
 Result<> add_key(std::string_view key, const toml::node& node,

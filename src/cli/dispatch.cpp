@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/errors.h"
 #include "cli/arguments.h"
 #include "cli/collect.h"
 #include "cli/doctor.h"
@@ -16,6 +17,7 @@
 #include "cli/list.h"
 #include "cli/load.h"
 #include "cli/report.h"
+#include "cli/rows/rows.h"
 #include "cli/status.h"
 #include "cli/trace.h"
 #include "kernel/host.h"
@@ -42,13 +44,13 @@ Result<> list(const Request& flags, std::vector<std::string> files) {
                    .json = flags.json});
 }
 
-Result<> report(const Request& flags, const std::vector<std::string>& files) {
-  ReportRequest request{.files = files,
-                        .json = flags.json,
-                        .full = flags.full,
-                        .skip_bad_lines = flags.skip_bad_lines};
-  if (flags.top) request.top = *flags.top;
-  return run_report(request);
+// Runs a command whose operands are recordings.
+template <typename Settings>
+Result<> run_on_files(Result<> (*run)(const Settings&), const options::Rows<Settings>& rows,
+                      Settings settings, const Invocation& invocation) {
+  PROCTAP_TRY(options::check_values(rows, settings));
+  settings.files = invocation.operands;
+  return run(settings);
 }
 
 int run_verb(const Invocation& invocation) {
@@ -64,12 +66,10 @@ int run_verb(const Invocation& invocation) {
     case VerbId::trace: return run_trace(invocation);
     case VerbId::collect: return run_collect(invocation);
     case VerbId::list: return conclude(list(*flags, invocation.operands));
-    case VerbId::report: return conclude(report(*flags, invocation.operands));
+    case VerbId::report:
+      return conclude(run_on_files(run_report, report_rows(), flags->report, invocation));
     case VerbId::export_:
-      return conclude(run_export({.files = invocation.operands,
-                                  .to = flags->to,
-                                  .output = flags->output.path,
-                                  .skip_bad_lines = flags->skip_bad_lines}));
+      return conclude(run_on_files(run_export, export_rows(), flags->export_, invocation));
     case VerbId::doctor: break;
   }
   return run_doctor(flags->json);

@@ -3,13 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 #include <utility>
 #include <vector>
 
 #include "base/errors.h"
 #include "base/files.h"
 #include "cli/config_file.h"
-#include "cli/option_table.h"
+#include "cli/rows/rows.h"
 
 namespace proctap::cli {
 namespace {
@@ -28,8 +29,10 @@ struct Config {
 };
 
 Result<> store_all(const Config& config, std::span<const Assignment> values, Request& request) {
+  std::set<const Option*> seen;
   for (const Assignment& value : values) {
-    if (auto stored = value.option->store(request, value.value); !stored) {
+    const bool is_first = seen.insert(value.option).second;
+    if (auto stored = value.option->store(request, value.value, is_first); !stored) {
       return stored.error().within(config.place_of(value));
     }
   }
@@ -41,7 +44,6 @@ Result<Request> assemble(const Invocation& invocation, const Config& config) {
   PROCTAP_TRY(store_all(config, config.values, request));
   PROCTAP_TRY(store_all(config, invocation.assignments, request));
   Options& options = request.options;
-  options.events = request.events.value_or(EventFilter{});
   options.collect = request.output.append = invocation.verb->id == VerbId::collect;
   if (invocation.verb->operands == Operands::command && !invocation.operands.empty()) {
     options.command.argv = invocation.operands;
@@ -52,10 +54,10 @@ Result<Request> assemble(const Invocation& invocation, const Config& config) {
 
 std::vector<const Option*> config_keys(const Verb& verb) {
   std::vector<const Option*> keys = verb.options();
-  std::erase_if(keys, [](const Option* option) {
-    return option->name.empty() ||
-           std::ranges::count(kConfigOptions, option->name, &Option::name) != 0;
-  });
+  std::erase_if(keys, [](const Option* option) { return option->name.empty(); });
+  for (const auto& row : config_rows()) {
+    std::erase_if(keys, [&](const Option* option) { return option->name == row.usage.name; });
+  }
   return keys;
 }
 

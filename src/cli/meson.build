@@ -5,14 +5,14 @@ cli_options_lib = static_library(
   'config_file.cpp',
   'help.cpp',
   'load.cpp',
-  'option_table.cpp',
-  'quantity.cpp',
+  'rows/commands.cpp',
+  'rows/output.cpp',
+  'rows/recordings.cpp',
   'status.cpp',
-  'values.cpp',
   'verbs.cpp',
-  dependencies: [base, dependency('CLI11'), dependency('tomlplusplus')],
+  dependencies: [options, dependency('CLI11'), dependency('tomlplusplus')],
 )
-cli_options = declare_dependency(link_with: cli_options_lib, dependencies: base)
+cli_options = declare_dependency(link_with: cli_options_lib, dependencies: options)
 
 cli_uses = [catalog, cli_options, kernel, output, report, target, trace, usdt]
 cli_lib = static_library(

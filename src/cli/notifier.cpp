@@ -10,7 +10,7 @@
 
 #include "base/clock.h"
 #include "base/diagnostics.h"
-#include "cli/quantity.h"
+#include "options/quantity.h"
 
 namespace proctap::cli {
 namespace {
@@ -28,7 +28,7 @@ std::optional<std::chrono::microseconds> watchdog_from_environment() {
   const std::string_view owner = variable("WATCHDOG_PID");
   if (!owner.empty() && owner != std::to_string(::getpid())) return std::nullopt;
   const auto limit =
-      parse_number(variable("WATCHDOG_USEC"), std::numeric_limits<std::int64_t>::max());
+      options::parse_number(variable("WATCHDOG_USEC"), std::numeric_limits<std::int64_t>::max());
   if (!limit || *limit == 0) return std::nullopt;
   return std::chrono::microseconds(*limit);
 }

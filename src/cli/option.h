@@ -1,44 +1,42 @@
-// What an option is. The parser, the configuration file, --help, the man page and the shell
-// completions all work from these descriptions.
+// An option of a command: a row of options/row.h, bound to its part of the request.
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
-#include <span>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "cli/request.h"
+#include "options/row.h"
 #include "proctap/error.h"
 
 namespace proctap::cli {
 
-// What a shell can offer for a value.
-enum class Completion : std::uint8_t { none, file, directory, pid, user, program };
-
-struct Option {
-  std::string_view name;     // the long option, and its key in a configuration file; may be empty
-  char letter = 0;           // the short option, if there is one
-  std::string_view value{};  // what --help calls its value; empty for a switch
-  std::string_view help{};
-  // Stores one value. A switch gets "true" unless the user wrote something else.
-  Result<> (*store)(Request&, std::string_view) = nullptr;
-  bool repeats = false;        // values add up; otherwise the last one holds
-  std::string_view choices{};  // the words that it takes, separated by spaces
-  Completion completion = Completion::none;
-
-  [[nodiscard]] bool is_switch() const { return value.empty(); }
-  // "--name", or "-l" if it has no name.
-  [[nodiscard]] std::string flag() const {
-    return name.empty() ? std::string{'-', letter} : "--" + std::string(name);
-  }
+struct Option : options::Usage {
+  // Stores one value. `is_first` says that the request has had none for this option yet.
+  std::function<Result<>(Request& request, std::string_view text, bool is_first)> store;
 };
 
 struct OptionGroup {
   std::string_view title;
-  std::span<const Option> options;
+  std::vector<Option> options;
 };
+
+// `part` gives the rows' settings within a request. It is a pointer to a member, or std::identity.
+template <typename Settings, typename Part>
+OptionGroup group_of(std::string_view title, const options::Rows<Settings>& rows, Part part) {
+  OptionGroup group{title, {}};
+  for (const options::Row<Settings>& row : rows) {
+    const auto store = [row, part](Request& request, std::string_view text, bool is_first) {
+      Settings& settings = std::invoke(part, request);
+      if (is_first && row.clear != nullptr) row.clear(settings);
+      return row.store(settings, text);
+    };
+    group.options.push_back({row.usage, store});
+  }
+  return group;
+}
 
 // One value that the user gave to an option.
 struct Assignment {

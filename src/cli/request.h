@@ -1,11 +1,10 @@
 // Everything that the command line and the configuration file can say.
 #pragma once
 
-#include <cstdint>
-#include <optional>
 #include <string>
-#include <vector>
 
+#include "cli/export.h"
+#include "cli/report.h"
 #include "output/output.h"
 #include "proctap/options.h"
 
@@ -15,14 +14,11 @@ namespace proctap::cli {
 struct Request {
   Options options{};
   output::Settings output{};
-  std::optional<EventFilter> events{};  // replaces options.events, which begins with all types
+  ReportRequest report{};
+  ExportRequest export_{};
   std::string config{};
   bool check = false;
-  bool json = false;
-  std::string to{};
-  std::optional<std::uint32_t> top{};
-  bool full = false;
-  bool skip_bad_lines = false;
+  bool json = false;  // of `list` and `doctor`
 };
 
 }  // namespace proctap::cli

@@ -11,6 +11,7 @@
 #include "base/errors.h"
 #include "base/handle.h"
 #include "cli/load.h"
+#include "cli/rows/rows.h"
 #include "cli/status.h"
 
 namespace proctap::cli {
@@ -31,6 +32,7 @@ Result<> validate_request(const Request& request) {
   // A collector may begin without a selector only if a reload can bring one.
   if (request.config.empty()) options.collect = false;
   PROCTAP_TRY(validate(options));
+  PROCTAP_TRY(proctap::options::check_values(output_rows(), request.output));
   return output::validate(request.output);
 }
 

@@ -2,18 +2,26 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 
-#include "cli/option_table.h"
+#include "cli/rows/rows.h"
+#include "options/tracing.h"
 
 namespace proctap::cli {
 namespace {
 
 std::vector<OptionGroup> tracing_groups(Operands operands) {
-  std::vector<OptionGroup> groups{{"Targets", kTargetOptions}, {"Markers", kMarkerOptions},
-                                  {"Events", kEventOptions},   {"Output", kOutputOptions},
-                                  {"Limits", kLimitOptions},   {"Configuration", kConfigOptions}};
+  std::vector<OptionGroup> groups{
+      group_of("Targets", options::target_rows(), &Request::options),
+      group_of("Markers", options::marker_rows(), &Request::options),
+      group_of("Events", options::event_rows(), &Request::options),
+      group_of("Output", output_rows(), &Request::output),
+      group_of("Limits", options::limit_rows(), &Request::options),
+      group_of("Configuration", config_rows(), std::identity{}),
+  };
   if (operands == Operands::command) {
-    groups.insert(groups.begin() + 1, {"A launched command", kLaunchOptions});
+    groups.insert(groups.begin() + 1,
+                  group_of("A launched command", options::launch_rows(), &Request::options));
   }
   return groups;
 }
@@ -55,7 +63,7 @@ Verb list_verb() {
           "Shows each marker with its signature, description, sites and semaphore, and names any "
           "argument that cannot be read.",
           Operands::files,
-          {{"Options", kListOptions}},
+          {group_of("Options", list_rows(), std::identity{})},
           {{"The markers of a process", "proctap list -p 4242"},
            {"Some markers of a file", "proctap list -m 'gc__*' /usr/bin/python3"}}};
 }
@@ -67,7 +75,7 @@ Verb report_verb() {
           "Reads JSON events from the files, or from standard input, and shows loss, the process "
           "tree, marker counts and span percentiles. It needs no privileges.",
           Operands::files,
-          {{"Options", kReportOptions}},
+          {group_of("Options", report_rows(), &Request::report)},
           {{"What happened?", "proctap report events.jsonl"},
            {"A rotated set, for a script", "proctap report --json events.jsonl*"}}};
 }
@@ -79,7 +87,7 @@ Verb export_verb() {
           "Reads JSON events from the files, or from standard input, and writes a timeline of "
           "processes, spans and markers. It needs no privileges.",
           Operands::files,
-          {{"Options", kExportOptions}},
+          {group_of("Options", export_rows(), &Request::export_)},
           {{"For Perfetto", "proctap export --to perfetto events.jsonl > trace.json"},
            {"For a browser", "proctap export --to html -o trace.html events.jsonl"}}};
 }
@@ -91,7 +99,7 @@ Verb doctor_verb() {
           "Tries each thing that tracing needs, on proctap itself, and says how to fix what fails. "
           "Exits with 1 if tracing cannot work.",
           Operands::none,
-          {{"Options", kDoctorOptions}},
+          {group_of("Options", doctor_rows(), std::identity{})},
           {{"Will it work here?", "proctap doctor"}}};
 }
 

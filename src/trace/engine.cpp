@@ -12,6 +12,7 @@
 #include "base/errors.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "options/reload.h"
 #include "proctap/tracer.h"
 #include "trace/preflight.h"
 #include "trace/validate.h"
@@ -198,7 +199,7 @@ Result<> Engine::start(Sink& sink, Pid command, std::function<bool()> pause) {
 }
 
 Result<> Engine::reload(Options options) {
-  PROCTAP_TRY(check_reloadable(options_, options));
+  PROCTAP_TRY(options::check_reloadable(options_, options));
   std::vector<Pid> new_pids = options.selectors.pids;
   std::erase_if(new_pids,
                 [&](Pid pid) { return std::ranges::count(options_.selectors.pids, pid) > 0; });

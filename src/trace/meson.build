@@ -1,4 +1,4 @@
-trace_uses = [catalog, elf, kernel, sites, target, usdt]
+trace_uses = [catalog, elf, kernel, options, sites, target, usdt]
 trace_lib = static_library(
   'trace',
   'address_spaces.cpp', 'argv.cpp', 'armory.cpp', 'code_files.cpp', 'emitter.cpp', 'engine.cpp',

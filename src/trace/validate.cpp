@@ -8,6 +8,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "catalog/selection.h"
+#include "options/tracing.h"
 #include "proctap/tracer.h"
 #include "target/rules.h"
 #include "target/users.h"
@@ -15,36 +16,6 @@
 
 namespace proctap {
 namespace {
-
-constexpr std::uint64_t kKibi = 1024;
-
-struct Range {
-  const char* option;
-  std::uint64_t value, least, most;
-  const char* text;
-};
-
-Result<> check_ranges(const Options& options) {
-  const std::array ranges{
-      Range{"--ring-size", options.ring_size, 4 * kKibi, kKibi * kKibi * kKibi, "4K to 1G"},
-      Range{"--max-string", options.max_string, 1, 256 * kKibi, "1 to 256K"},
-      Range{"--max-argv", options.max_argv, 1, 2 * kKibi * kKibi, "1 to 2M"},
-      Range{"--max-targets", options.max_targets, 1, 4 * kKibi * kKibi, "1 to 4194304"},
-      Range{"--max-keys", options.max_keys, 1, 64 * kKibi, "1 to 65536"}};
-  for (const Range& range : ranges) {
-    if (range.value >= range.least && range.value <= range.most) continue;
-    return usage_error(fmt::format("{} cannot be {}", range.option, range.value),
-                       fmt::format("give a value from {}", range.text));
-  }
-  if (options.count == 0U) return usage_error("--count cannot be 0", "give 1 or more");
-  if (options.duration && options.duration->count() <= 0) {
-    return usage_error("--duration cannot be 0", "give a time such as 500ms or 10s");
-  }
-  if (options.stats && *options.stats < std::chrono::milliseconds(10)) {
-    return usage_error("the interval of --stats is too short", "give 10ms or more");
-  }
-  return {};
-}
 
 struct Need {
   bool given;
@@ -147,34 +118,10 @@ Result<> check_markers(const Options& options) {
 
 Result<> validate(const Options& options) {
   PROCTAP_TRY(check_targets(options));
-  PROCTAP_TRY(check_ranges(options));
+  PROCTAP_TRY(options::check_ranges(options));
   PROCTAP_TRY(check_needs(options));
   PROCTAP_TRY(check_conflicts(options));
   return check_markers(options);
-}
-
-Result<> trace::check_reloadable(const Options& running, const Options& next) {
-  if (!running.collect || !next.collect) {
-    return usage_error("only a collector can be reloaded", "set Options::collect");
-  }
-  const std::array<std::pair<const char*, bool>, 12> fixed{
-      {{"ring-size", running.ring_size == next.ring_size},
-       {"max-targets", running.max_targets == next.max_targets},
-       {"max-string", running.max_string == next.max_string},
-       {"max-argv", running.max_argv == next.max_argv},
-       {"link-type", running.link_type == next.link_type},
-       {"spans", running.spans == next.spans},
-       {"stats", running.stats == next.stats},
-       {"by", running.by == next.by},
-       {"max-keys", running.max_keys == next.max_keys},
-       {"stack", running.stack == next.stack},
-       {"threads", running.threads == next.threads},
-       {"explain", running.explain == next.explain}}};
-  for (const auto& [name, same] : fixed) {
-    if (!same)
-      return usage_error(fmt::format("{} cannot change in a reload", name), "restart proctap");
-  }
-  return {};
 }
 
 Error trace::unknown_argument(std::string_view option, const std::string& name,

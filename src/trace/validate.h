@@ -14,9 +14,6 @@ inline bool is_open_ended(const Selectors& selectors) {
   return selectors.all || !selectors.exe.empty() || !selectors.cgroup.empty();
 }
 
-// Refuses a change to an option that is fixed when the programs are loaded.
-Result<> check_reloadable(const Options& running, const Options& next);
-
 // `option` names an argument that is not among `known`.
 Error unknown_argument(std::string_view option, const std::string& name,
                        std::span<const std::string> known);

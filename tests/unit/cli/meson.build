@@ -1,4 +1,4 @@
 test(
   'cli',
-  executable('unit_cli', 'quantity_test.cpp', 'request_test.cpp', dependencies: [cli_options, doctest_main]),
+  executable('unit_cli', 'request_test.cpp', dependencies: [cli_options, doctest_main]),
 )

@@ -4,7 +4,6 @@
 
 #include "proctap/tracer.h"
 #include "target/cgroups.h"
-#include "trace/validate.h"
 
 namespace proctap {
 namespace {
@@ -36,15 +35,6 @@ TEST_CASE("each mistake in the options is named") {
     CHECK(result.error().cause.find(mistake.first) != std::string::npos);
     CHECK_FALSE(result.error().hint.empty());
   }
-}
-
-TEST_CASE("a reload may change what is traced, but not how the programs were loaded") {
-  const Options running{.collect = true};
-  Options next = sound();
-  next.collect = true;
-  CHECK(trace::check_reloadable(running, next));
-  next.spans = true;
-  CHECK(trace::check_reloadable(running, next).error().cause.starts_with("spans"));
 }
 
 TEST_CASE("a container's id is the last run of exactly 64 digits") {

@@ -1,4 +1,4 @@
-#include "cli/quantity.h"
+#include "options/quantity.h"
 
 #include <fmt/core.h>
 
@@ -13,7 +13,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 
-namespace proctap::cli {
+namespace proctap::options {
 namespace {
 
 using Wide = __uint128_t;
@@ -147,4 +147,4 @@ Result<bool> parse_switch(std::string_view text) {
   return usage_error(fmt::format("'{}' is neither true nor false", text), "write true or false");
 }
 
-}  // namespace proctap::cli
+}  // namespace proctap::options

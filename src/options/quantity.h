@@ -8,7 +8,7 @@
 
 #include "proctap/error.h"
 
-namespace proctap::cli {
+namespace proctap::options {
 
 // Units and keywords are read in any case. Only ASCII letters change.
 std::string lower_case(std::string_view text);
@@ -25,4 +25,4 @@ Result<std::chrono::nanoseconds> parse_time(std::string_view text);
 // true, yes, on or 1; false, no, off or 0.
 Result<bool> parse_switch(std::string_view text);
 
-}  // namespace proctap::cli
+}  // namespace proctap::options

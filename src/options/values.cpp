@@ -1,16 +1,15 @@
-#include "cli/values.h"
+#include "options/values.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <limits>
 
 #include "base/errors.h"
 #include "base/text.h"
-#include "cli/quantity.h"
+#include "options/quantity.h"
 
-namespace proctap::cli {
+namespace proctap::options {
 namespace {
 
 template <typename Member, typename Parsed>
@@ -19,6 +18,8 @@ Result<> assign(Member& member, const Result<Parsed>& parsed) {
   member = static_cast<Member>(*parsed);
   return {};
 }
+
+}  // namespace
 
 Result<std::size_t> position_among(std::string_view text, std::string_view choices) {
   const auto words = split(choices, ' ');
@@ -31,7 +32,6 @@ Result<std::size_t> position_among(std::string_view text, std::string_view choic
                      suggest(text, names, "write one of those words"));
 }
 
-// Takes what pgrep and pidof print, too.
 Result<std::vector<std::string_view>> items_of(std::string_view text) {
   constexpr std::string_view kSeparators = ", \t\r\n";
   std::vector<std::string_view> items;
@@ -43,8 +43,6 @@ Result<std::vector<std::string_view>> items_of(std::string_view text) {
   if (items.empty()) return usage_error("the list is empty", "name at least one item");
   return items;
 }
-
-}  // namespace
 
 Result<> store(bool& member, std::string_view text) { return assign(member, parse_switch(text)); }
 
@@ -71,14 +69,6 @@ Result<> store(std::uint64_t& member, std::string_view text) {
 
 Result<> store(std::chrono::nanoseconds& member, std::string_view text) {
   return assign(member, parse_time(text));
-}
-
-Result<> store(output::Format& member, std::string_view text) {
-  return assign(member, position_among(text, kFormatChoices));
-}
-
-Result<> store(LinkType& member, std::string_view text) {
-  return assign(member, position_among(text, kLinkTypeChoices));
 }
 
 Result<> store_size(std::uint64_t& member, std::string_view text) {
@@ -116,19 +106,11 @@ Result<> store_users(std::vector<std::string>& member, std::string_view text) {
   return {};
 }
 
-Result<> store_events(std::optional<EventFilter>& member, std::string_view text) {
-  constexpr std::array kTypes{&EventFilter::present, &EventFilter::fork, &EventFilter::exec,
-                              &EventFilter::exit,    &EventFilter::comm, &EventFilter::marker};
-  const auto items = items_of(text);
-  PROCTAP_TRY(items);
-  EventFilter filter = member.value_or(EventFilter{false, false, false, false, false, false});
-  for (const std::string_view item : *items) {
-    const auto position = position_among(item, kEventChoices);
-    PROCTAP_TRY(position);
-    filter.*kTypes.at(*position) = true;
-  }
-  member = filter;
-  return {};
+Result<> check_range(std::string_view flag, std::uint64_t value, std::string_view least,
+                     std::string_view most) {
+  if (value >= *parse_size(least) && value <= *parse_size(most)) return {};
+  return usage_error(fmt::format("{} cannot be {}", flag, value),
+                     fmt::format("give a value from {} to {}", least, most));
 }
 
 std::string suggest(std::string_view word, std::span<const std::string> candidates,
@@ -137,4 +119,4 @@ std::string suggest(std::string_view word, std::span<const std::string> candidat
   return near.empty() ? std::string(otherwise) : fmt::format("did you mean '{}'?", near.front());
 }
 
-}  // namespace proctap::cli
+}  // namespace proctap::options

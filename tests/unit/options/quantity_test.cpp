@@ -1,4 +1,4 @@
-#include "cli/quantity.h"
+#include "options/quantity.h"
 
 #include <doctest/doctest.h>
 #include <fmt/core.h>
@@ -8,7 +8,7 @@
 #include <string>
 #include <utility>
 
-namespace proctap::cli {
+namespace proctap::options {
 namespace {
 
 using namespace std::chrono_literals;
@@ -102,4 +102,4 @@ TEST_CASE("any text gives a quantity or a usage error with a remedy") {
 }
 
 }  // namespace
-}  // namespace proctap::cli
+}  // namespace proctap::options

@@ -1,0 +1,51 @@
+// The options of `trace` and `collect` that say where events go. A reload opens the output anew,
+// so it can change any of them whose row is not `fixed`.
+#include "cli/rows/rows.h"
+#include "options/values.h"
+
+namespace proctap::cli {
+
+using namespace options;
+
+namespace {
+
+constexpr std::string_view kFormatChoices = "json text bare";  // in the order of output::Format
+
+}  // namespace
+
+Rows<output::Settings> output_rows() {
+  return {
+      {.usage = {.name = "output",
+                 .letter = 'o',
+                 .value = "FILE",
+                 .help = "write events to this file, not to standard output; trace truncates it "
+                         "and collect appends",
+                 .completion = Completion::file},
+       .store = PROCTAP_STORE(store_output, path)},
+      {.usage = {.name = "format",
+                 .value = "FORMAT",
+                 .help = "json, text, or bare for the marker messages alone (default json)",
+                 .choices = kFormatChoices},
+       .store = PROCTAP_STORE(store_choice, format, kFormatChoices)},
+      {.usage = {.name = "", .letter = 't', .help = "the same as --format text"},
+       .store =
+           [](output::Settings& settings, std::string_view) {
+             return store_choice(settings.format, "text", kFormatChoices);
+           }},
+      {.usage = {.name = "rotate-size",
+                 .value = "SIZE",
+                 .help = "begin a new file at this size; older ones are FILE.1, FILE.2 and so on"},
+       .store = PROCTAP_STORE(store_size, rotate_size.emplace())},
+      {.usage = {.name = "rotate-interval", .value = "TIME", .help = "begin a new file this often"},
+       .store = PROCTAP_STORE(store, rotate_interval)},
+      {.usage = {.name = "rotate-keep", .value = "N", .help = "older files to keep (default 5)"},
+       .store = PROCTAP_STORE(store, rotate_keep)},
+      {.usage = {.name = "metrics-file",
+                 .value = "FILE",
+                 .help = "keep Prometheus metrics in this file",
+                 .completion = Completion::file},
+       .store = PROCTAP_STORE(store, metrics_file)},
+  };
+}
+
+}  // namespace proctap::cli
