@@ -1,5 +1,5 @@
 base_lib = static_library(
-  'base', 'diagnostics.cpp', 'files.cpp', 'signal_name.cpp', 'text.cpp', 'wake_signal.cpp',
+  'base', 'diagnostics.cpp', 'files.cpp', 'path_search.cpp', 'signal_name.cpp', 'text.cpp', 'wake_signal.cpp',
   include_directories: includes,
   dependencies: fmt,
 )

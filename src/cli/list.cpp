@@ -11,7 +11,7 @@
 #include "base/diagnostics.h"
 #include "base/errors.h"
 #include "base/handle.h"
-#include "base/text.h"
+#include "base/path_search.h"
 #include "catalog/listing.h"
 #include "catalog/unmatched.h"
 #include "elf/elf_file.h"
@@ -23,14 +23,9 @@ namespace {
 
 // `name` if that exists, or else the program of that name in PATH.
 std::string find_file(const std::string& name) {
-  const char* folders = std::getenv("PATH");
-  if (folders == nullptr || name.empty() || name.find('/') != std::string::npos) return name;
   if (::access(name.c_str(), F_OK) == 0) return name;
-  for (const std::string_view folder : split(folders, ':')) {
-    std::string path = fmt::format("{}/{}", folder, name);
-    if (!folder.empty() && ::access(path.c_str(), X_OK) == 0) return path;
-  }
-  return name;
+  const FoundProgram found = find_program(name);
+  return found.path.empty() ? name : found.path;
 }
 
 class Lister {

@@ -3,7 +3,6 @@
 #include <grp.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -13,7 +12,7 @@
 #include <vector>
 
 #include "base/errors.h"
-#include "base/text.h"
+#include "base/path_search.h"
 #include "kernel/capabilities.h"
 #include "kernel/priority.h"
 #include "target/users.h"
@@ -110,26 +109,9 @@ int wait_status_of(const siginfo_t& info) {
 }  // namespace
 
 Result<std::string> find_command(const std::string& name) {
-  std::vector<std::string> candidates;
-  if (name.find('/') != std::string::npos) {
-    candidates.push_back(name);
-  } else if (!name.empty()) {
-    const char* path = std::getenv("PATH");  // NOLINT(concurrency-mt-unsafe): nothing sets it
-    for (const std::string_view folder : split(path != nullptr ? path : "/bin:/usr/bin", ':')) {
-      candidates.push_back(std::string(folder.empty() ? "." : folder) + '/' + name);
-    }
-  }
-  int code = ENOENT;
-  for (const std::string& candidate : candidates) {
-    struct stat status {};
-    if (::stat(candidate.c_str(), &status) != 0) {
-      if (errno == EACCES && candidate == name) code = EACCES;
-      continue;
-    }
-    if (S_ISREG(status.st_mode) && ::access(candidate.c_str(), X_OK) == 0) return candidate;
-    code = EACCES;
-  }
-  return exec_error(name, code);
+  const FoundProgram found = find_program(name);
+  if (found.path.empty()) return exec_error(name, found.error);
+  return found.path;
 }
 
 Result<std::unique_ptr<Launch>> Launch::prepare(const Command& command) {
