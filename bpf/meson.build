@@ -9,7 +9,7 @@ assert(bpf_arch != '', 'proctap runs on x86-64 and arm64')
 build_triplet = run_command(clang, '-print-multiarch', check: false).stdout().strip()
 bpf_flags = [
   '-target', 'bpfel', '-mcpu=v3', '-O2', '-g', '-fno-strict-aliasing', '-Wall', '-D__TARGET_ARCH_' + bpf_arch,
-  '-idirafter', '/usr/include' / build_triplet,
+  '-I', meson.current_source_dir(), '-idirafter', '/usr/include' / build_triplet,
   '-fdebug-prefix-map=@0@=.'.format(meson.project_source_root()), '-fdebug-compilation-dir=.',
 ]
 if get_option('werror')
@@ -17,10 +17,15 @@ if get_option('werror')
 endif
 
 bpf_compile = [clang, bpf_flags, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@']
+# A .bpf.c file is compiled on its own. A .bpf.h file is part of the one .bpf.c that includes it.
 bpf_objects = []
-foreach name : ['common', 'inquire', 'marker', 'memory', 'filter', 'spans', 'stats']
+foreach unit : [
+  'shared/common', 'shared/inquire',
+  'marker/marker', 'marker/memory', 'marker/filter', 'marker/spans', 'marker/stats',
+]
+  name = unit.split('/')[1]
   bpf_objects += custom_target(
-    input: name + '.bpf.c',
+    input: unit + '.bpf.c',
     output: name + '.bpf.o',
     depfile: name + '.d',
     command: bpf_compile,
@@ -31,7 +36,7 @@ endforeach
 bpf_skeletons = []
 foreach suffix, defines : {'': [], '_without_casts': ['-DWITHOUT_CASTS']}
   processes = custom_target(
-    input: 'processes.bpf.c',
+    input: 'process/processes.bpf.c',
     output: f'processes@suffix@.bpf.o',
     depfile: f'processes@suffix@.d',
     command: [bpf_compile, defines],
@@ -48,4 +53,4 @@ foreach suffix, defines : {'': [], '_without_casts': ['-DWITHOUT_CASTS']}
     capture: true,
   )
 endforeach
-wire = declare_dependency(include_directories: include_directories('.'))
+wire = declare_dependency(include_directories: include_directories('shared'))

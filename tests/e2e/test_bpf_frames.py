@@ -40,7 +40,7 @@ def frame_sizes(listing):
 
 def marker_objects():
     """The listing of each object with a uprobe program, and of each that those call into."""
-    sources = (REPO / "bpf").glob("*.bpf.c")
+    sources = (REPO / "bpf").rglob("*.bpf.c")
     others = [disassemble(PROCTAP.parent / "bpf" / f"{source.stem}.o") for source in sources]
     found = [each for each in others if "Disassembly of section uprobe" in each]
     for listing in found:  # which grows

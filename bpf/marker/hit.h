@@ -5,7 +5,7 @@
 // may have a frame of more than 48 bytes.
 #pragma once
 
-#include "common.h"
+#include "shared/common.h"
 
 #define LONGEST_PAYLOAD (sizeof(struct wire_span) + WIRE_ARGS * (settings.max_string + 8))
 
@@ -30,7 +30,7 @@ struct hit {
   struct wire_open_span open;
 
   struct wire_header header;
-  char payload[];  // the slot goes on
+  char payload[];  // extends into the rest of the slot
 };
 _Static_assert(sizeof(struct hit) + sizeof(struct wire_span) + (WIRE_FRAMES + 1) * 8 + WIRE_TEXT <=
                    WIRE_HIT_WORKSPACE,

@@ -1,4 +1,6 @@
 // The end of a thread, and with the last one that of its process.
+#pragma once
+
 #include "process.h"
 
 #define MOST_THREADS (1 << 16)
@@ -17,7 +19,8 @@ static long add_thread(__u32 step, struct workspace** context) {
   return 0;
 }
 
-// A thread's times move into the process's when it is released. False if one was meanwhile.
+// A thread's times move into the process's when it is released. Returns false if that happened
+// during the sum, which may then be wrong.
 __noinline int sum_times(struct workspace* work) {
   if (!work) return 0;
   struct task_struct* task = task_of(work);
@@ -51,7 +54,7 @@ static __always_inline void report_process(struct workspace* work, struct task_s
   exit->parent = work->record.parent;
   exit->status =
       signal->flags & SIGNAL_GROUP_EXIT ? signal->group_exit_code : task->group_leader->exit_code;
-  // The last thread sets maxrss, and this one may have overtaken it.
+  // The last thread to exit sets maxrss, and it may not have done so yet.
   exit->max_rss_pages = signal->maxrss ?: BPF_CORE_READ(task, mm, hiwater_rss);
   for (int attempt = 0; attempt < SUM_ATTEMPTS && !sum_times(work); attempt++) continue;
   exit->run_ns += unaccounted_time(task, exit->header.time);
@@ -75,17 +78,18 @@ int on_exit(__u64* arguments) {
   struct signal_struct* signal = task->signal;
   const bool process_ends = signal->live.counter == 0;
 
-  // A leader is news only if it leaves on its own: links limited to its process depend on it.
-  const bool thread_is_news = task->pid != task->tgid
+  // A leader's exit is reported only if the other threads go on, because the links that are limited
+  // to its process depend on the leader.
+  const bool reports_thread = task->pid != task->tgid
                                   ? settings.threads || settings.spans
                                   : !process_ends && !(signal->flags & SIGNAL_GROUP_EXIT) &&
                                         !BPF_CORE_READ(signal, group_exec_task);
-  if (!process_ends && !thread_is_news) return 0;
+  if (!process_ends && !reports_thread) return 0;
 
   struct workspace* work = is_visible(&target) ? open_workspace(task) : 0;
   if (work) {
     work->decided = target;
-    if (thread_is_news) report_thread_exit(work, task);
+    if (reports_thread) report_thread_exit(work, task);
   }
   // Several threads can find that none is left. The one that removes the entry reports.
   __u32 tgid = task->tgid;

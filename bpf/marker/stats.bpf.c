@@ -1,7 +1,7 @@
 // --stats: rows of counts and histograms.
 #include "hit.h"
 
-// The loader makes each series' row for "other" keys, and sets the sizes.
+// The tracer makes each series' row for "other" keys, and sets the sizes.
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
   __uint(map_flags, BPF_F_NO_PREALLOC);

@@ -1,4 +1,5 @@
-// All that the BPF programs and the loader share. Fields have fixed widths and padding is explicit.
+// All that the BPF programs share with the tracer, which is the part of proctap in user space.
+// Fields have fixed widths and padding is explicit.
 #pragma once
 
 #ifdef __cplusplus
@@ -51,11 +52,11 @@ enum wire_type {
   WIRE_RENAME,          // wire_rename
   WIRE_THREAD_START,    // wire_header; `detail` is the creating thread
   WIRE_THREAD_EXIT,     // wire_header
-  WIRE_UNDECIDED,       // wire_header; scan only: in an exec, so ask again
-  WIRE_CHANGED,         // wire_header; scan only: an entry changed that no event tells of
+  WIRE_UNDECIDED,       // wire_header; scan only: the process is in an exec, so scan again
+  WIRE_CHANGED,         // wire_header; scan only: an entry changed, and no event is due
 };
 
-// Ids are those of the loader's pid namespace.
+// Ids are those of the tracer's pid namespace.
 struct wire_header {
   __u16 type;
   __u16 unreadable;  // markers: a bit for each operand that could not be read
@@ -144,8 +145,8 @@ enum wire_target_flag {
   WIRE_RUNS_SCRIPT = 1 << 5,
   WIRE_RUNS_EXCLUDED = 1 << 6,
   WIRE_VIA_ENV = 1 << 7,      // env(1) is about to exec the script's real interpreter
-  WIRE_BEFORE_EXEC = 1 << 8,  // the command, while it still runs the loader's code
-  WIRE_UNREPORTED = 1 << 9,   // the ring had no room for the news, so the next scan tells it
+  WIRE_BEFORE_EXEC = 1 << 8,  // the command, while it still runs the tracer's code
+  WIRE_UNREPORTED = 1 << 9,   // its record did not fit the ring; the next scan reports it
 };
 
 struct wire_target {
@@ -165,7 +166,7 @@ enum wire_token { WIRE_ANY = 256, WIRE_STAR, WIRE_OR_BELOW, WIRE_FIRST_CLASS };
 enum wire_rule_kind { WIRE_RULE_NAME, WIRE_RULE_PATH, WIRE_RULE_CGROUP };
 
 struct wire_rule {
-  __u64 directory, inode;  // kernel addresses of the path's inodes, which the loader keeps open
+  __u64 directory, inode;  // kernel addresses of the path's inodes, which the tracer keeps open
   __u16 first, name, end;  // positions of tokens: the glob's first, its base name's first, its end
   __u8 kind;
   __u8 excludes;
@@ -301,7 +302,7 @@ struct wire_open_span {
   struct wire_row_key row;
 };
 
-// Rows only grow; the loader reports differences. `count` is for markers; the rest is for spans,
+// Rows only grow; the tracer reports differences. `count` is for markers; the rest is for spans,
 // and exists only with --spans.
 struct wire_row {
   __u64 count, sum_ns, unfinished;
@@ -332,14 +333,14 @@ struct wire_settings {
 };
 WIRE_SIZE(wire_settings, 48);
 
-// The loader's place in the system, as kernel addresses.
+// The tracer's namespaces and root directories, as kernel addresses.
 struct wire_home {
   __u64 pid_namespace, mount_namespace, root, cgroup_root;
   __u32 pid_level;
   __u32 padding;
 };
 
-// The identity of the loader's own descriptor and, if given, of its mapping of that file.
+// The identity of the tracer's own descriptor and, if given, of its mapping of that file.
 struct wire_inquiry {
   __u64 fd, address;
   __u64 inode, mapped_inode;
@@ -350,12 +351,13 @@ struct wire_claim {
   __u32 padding[15];  // a cache line each
 };
 
-// What wakes the loader: a ring that begins to fill, or even a single record.
+// What the tracer wants to be woken for: nothing if AWAKE, a ring that begins to fill if DOZING,
+// and any record if IDLE.
 enum wire_sleep { WIRE_AWAKE, WIRE_DOZING, WIRE_IDLE };
 
-// Mapped into the loader.
+// Mapped into the tracer.
 struct wire_shared {
-  // Written by the loader.
+  // Written by the tracer.
   struct wire_home home;
   __u64 slower_than;
   __u64 scheduler_clock_ahead;  // of CLOCK_BOOTTIME; 0 if that is not known
@@ -364,13 +366,13 @@ struct wire_shared {
   __u32 active_rules;
   __u8 with_argv, wake_on_exec, wake_on_fork;
   __u8 scan_prunes;    // the scan also removes what older rules had selected
-  __u8 scan_explains;  // the scan also tells of what it rejects, or has no room for
+  __u8 scan_explains;  // the scan also reports what it rejects, or has no room for
   __u8 padding[55];
 
   // Written by the programs.
   __u64 lost[WIRE_STAGES];
-  __u64 actions;  // counts the records that the loader should act on at once
-  __u32 asleep;   // a wire_sleep; the program that wakes the loader clears it
+  __u64 actions;  // counts the records that the tracer should act on at once
+  __u32 asleep;   // a wire_sleep; the program that wakes the tracer clears it
   __u32 keys_used;
   __u32 table_overflowed;
   __s32 named_parent;  // a process given by pid in which the scan found a child

@@ -60,7 +60,7 @@ static __always_inline void append_address(struct hit* hit, __u64 address) {
   hit->used += sizeof(address);
 }
 
-// Follows frame pointers. One frame more than WIRE_FRAMES tells the loader that the stack goes on.
+// Follows frame pointers. One frame more than WIRE_FRAMES tells the tracer that the stack goes on.
 __noinline int append_stack(__u32 slot) {
   struct hit* hit = hit_in(slot);
   if (!hit) return 0;

@@ -1,6 +1,8 @@
-// Programs that the loader runs by hand to learn about itself. They are never attached.
+// Programs that the tracer runs with BPF_PROG_RUN, to learn about its own process. They are never
+// attached.
 #include "common.h"
 
+// Records the tracer's namespaces, root directory and cgroup root.
 SEC("raw_tp")
 int locate_home(void* context) {
   struct task_struct* task = (void*)bpf_get_current_task();
@@ -15,7 +17,7 @@ int locate_home(void* context) {
   return 0;
 }
 
-// The loader has just asked for its CPU time, which brings the scheduler's clock up to date.
+// The tracer has just asked for its CPU time, which brings the scheduler's clock up to date.
 SEC("raw_tp")
 int compare_clocks(void* context) {
   struct task_struct* task = (void*)bpf_get_current_task();
@@ -26,7 +28,8 @@ int compare_clocks(void* context) {
 }
 
 // Under overlayfs this is the layer's inode, the one that uprobes are keyed on.
-static long note_mapped_inode(struct task_struct* task, struct vm_area_struct* area, void* unused) {
+static long store_mapped_inode(struct task_struct* task, struct vm_area_struct* area,
+                               void* unused) {
   shared.inquiry.mapped_inode = (__u64)BPF_CORE_READ(area, vm_file, f_inode);
   return 0;
 }
@@ -38,6 +41,6 @@ int identify_file(void* context) {
   struct file* file = 0;
   bpf_probe_read_kernel(&file, sizeof(file), table + shared.inquiry.fd);
   shared.inquiry.inode = (__u64)BPF_CORE_READ(file, f_inode);
-  if (shared.inquiry.address) bpf_find_vma(task, shared.inquiry.address, note_mapped_inode, 0, 0);
+  if (shared.inquiry.address) bpf_find_vma(task, shared.inquiry.address, store_mapped_inode, 0, 0);
   return 0;
 }

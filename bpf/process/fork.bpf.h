@@ -1,4 +1,6 @@
 // New processes and threads.
+#pragma once
+
 #include "process.h"
 
 static __always_inline void report_thread_start(struct task_struct* creator,
@@ -36,9 +38,9 @@ int on_fork(__u64* arguments) {
   if (parent) work->earlier = *parent;
   entry_of(child);
   decide(work);
-  if (settle(work, WIRE_FORK) >= 0) {
+  if (apply_decision(work, WIRE_FORK) >= 0) {
     work->record.parent.tid = visible_number(creator->thread_pid);
-    // The loader takes the rest from the parent if it knows that one.
+    // The tracer takes the rest from the parent if it knows that one.
     const bool from_parent =
         (work->earlier.flags & (WIRE_VISIBLE | WIRE_UNREPORTED)) == WIRE_VISIBLE &&
         child->real_parent->tgid == creator->tgid;

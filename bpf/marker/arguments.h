@@ -1,4 +1,4 @@
-// Evaluating a hit's operands into its record. What is rare is left to memory.bpf.c.
+// Evaluating a hit's operands into its record. Reads that may fault are in memory.bpf.c.
 #pragma once
 
 #include "hit.h"
@@ -16,7 +16,7 @@ static __always_inline __u64 narrowed(__u64 value, const struct wire_arg* arg) {
   return arg->flags & WIRE_ARG_SIGNED ? (__s64)value >> spare_bits : value >> spare_bits;
 }
 
-// The short way for a plain spec, which leaves `values` unset.
+// The fast path, for a spec that `is_plain`. It leaves `values` unset.
 static __always_inline void capture_plain_arguments(struct hit* hit, const struct wire_spec* spec) {
   const __u64 count = spec->arg_count;
   hit->used = count * sizeof(__u64);
@@ -35,13 +35,14 @@ static __always_inline void evaluate(struct hit* hit, const struct wire_arg* arg
   hit->values[position] = narrowed(value >> arg->right_shift, arg);
 }
 
-static __always_inline void note_text(struct hit* hit, __u64 address) {
+// The window is the part of the stack that holds texts. It is fetched in one read.
+static __always_inline void widen_window(struct hit* hit, __u64 address) {
   if (address - hit->registers[STACK_POINTER] + RED_ZONE > NEAR_STACK) return;
   if (address < hit->lowest) hit->lowest = address;
   if (address > hit->highest) hit->highest = address;
 }
 
-static __always_inline void open_window(struct hit* hit) {
+static __always_inline void read_window(struct hit* hit) {
   __u64 span = hit->highest - hit->lowest;
   OPAQUE(span);
   if (settings.max_string < SHORT_TEXT || hit->highest <= hit->lowest ||
@@ -93,9 +94,9 @@ static __always_inline void capture_arguments(struct hit* hit, const struct wire
   hit->highest = 0;
   for (__u64 i = 0; i < WIRE_ARGS && i < spec->arg_count; i++) {
     evaluate(hit, &spec->args[i], i);
-    if (spec->args[i].flags & WIRE_ARG_TERMINATED) note_text(hit, hit->values[i]);
+    if (spec->args[i].flags & WIRE_ARG_TERMINATED) widen_window(hit, hit->values[i]);
   }
-  open_window(hit);
+  read_window(hit);
   for (__u64 i = 0; i < WIRE_ARGS && i < spec->arg_count; i++) {
     if (spec->args[i].flags & WIRE_ARG_TEXT) {
       append_marker_text(hit, &spec->args[i], i);

@@ -1,4 +1,6 @@
 // A process starts another program.
+#pragma once
+
 #include "process.h"
 
 // The kernel has just written these pages, so they need no fault.
@@ -37,8 +39,8 @@ int on_exec(__u64* arguments) {
   if (rules->has_exe && BPF_CORE_READ(program, interp) != filename) {
     work->is_script = bpf_probe_read_kernel_str(work->filename, WIRE_PATH, filename) > 0;
   }
-  decide_anew(work, entry);
-  const int type = settle(work, WIRE_EXEC);
+  decide_from_own_entry(work, entry);
+  const int type = apply_decision(work, WIRE_EXEC);
   if (type >= 0) {
     work->record.leader_replaced = old_tid != task->pid;
     append_text(work, WIRE_EXE);

@@ -1,4 +1,6 @@
 // Whether a process is a target, and why.
+#pragma once
+
 #include "process.h"
 
 #define PER_PROGRAM (WIRE_RUNS_EXE | WIRE_RUNS_SCRIPT | WIRE_RUNS_EXCLUDED | WIRE_VIA_ENV)
@@ -69,7 +71,7 @@ static __always_inline bool runs_file(struct workspace* work, struct wire_rule* 
   if (!glob_matches(work, index, WIRE_EXE, false)) return false;
   if (rule->kind == WIRE_RULE_NAME) return true;
   if (rule->directory && rule->directory == work->subject.directory) return true;
-  return work->subject.at_home && glob_matches(work, index, WIRE_EXE, true);
+  return work->subject.in_our_mounts && glob_matches(work, index, WIRE_EXE, true);
 }
 
 static __always_inline bool runs_script(struct workspace* work, struct wire_rule* rule,
@@ -106,7 +108,7 @@ __noinline int match_program(struct workspace* work) {
   work->subject.inode = (__u64)BPF_CORE_READ(exe, f_inode);
   work->subject.directory = (__u64)BPF_CORE_READ(exe, f_path.dentry, d_parent, d_inode);
   work->subject.under_our_root = (__u64)BPF_CORE_READ(task, fs, root.dentry) == shared.home.root;
-  work->subject.at_home =
+  work->subject.in_our_mounts =
       work->subject.under_our_root &&
       (__u64)BPF_CORE_READ(task, nsproxy, mnt_ns) == shared.home.mount_namespace;
   struct workspace* context = work;
@@ -120,7 +122,8 @@ __noinline int match_program(struct workspace* work) {
   return 0;
 }
 
-// Sets in `decided.flags` what lasts from earlier decisions, and what the program adds.
+// Sets `decided.flags` to the flags that carry over from earlier decisions, plus those of the rules
+// that match the executable or the script.
 __noinline int gather_flags(struct workspace* work) {
   if (!work) return 0;
   struct wire_rules* rules = active_rules();
@@ -138,8 +141,8 @@ __noinline int gather_flags(struct workspace* work) {
   }
   work->decided.flags = flags;
   // A scan looks again at what has not matched, in case a path now leads elsewhere.
-  const bool settled = same_program && (!work->own_flags || (flags & PER_PROGRAM));
-  if (rules->has_exe && !settled) match_program(work);
+  const bool keeps_match = same_program && (!work->own_flags || (flags & PER_PROGRAM));
+  if (rules->has_exe && !keeps_match) match_program(work);
   return 0;
 }
 
@@ -165,7 +168,8 @@ __noinline int reason_to_select(struct workspace* work) {
   return rules->has_exe ? WIRE_PATH_DIFFERS : WIRE_PID_DIFFERS;
 }
 
-// A process that runs a setuid or setgid program is no longer its user's to look into.
+// A process that runs a setuid or setgid program does not count as its real user's, who must not
+// see its data.
 static __always_inline bool belongs_to_owner(const struct cred* cred, __u32 uid) {
   const __u32 gid = BPF_CORE_READ(cred, gid.val);
   return uid == settings.owner && BPF_CORE_READ(cred, euid.val) == uid &&
@@ -181,7 +185,8 @@ __noinline int uid_is_wanted(__u32 uid) {
   return 0;
 }
 
-// Sets the ids in `decided`. False for what is no user process in the loader's namespace.
+// Sets the ids in `decided`. Returns false for a kernel thread, for a process without memory, for
+// the tracer, and for a process outside the tracer's pid namespace.
 __noinline int identify_process(struct workspace* work) {
   if (!work) return 0;
   struct task_struct* task = task_of(work);

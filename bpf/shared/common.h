@@ -7,7 +7,7 @@
 extern const volatile struct wire_settings settings;
 extern struct wire_shared shared;
 
-// The loader sets the sizes that are 1 here.
+// Where a map is declared with a size of 1, the tracer sets the real size before loading.
 struct {
   __uint(type, BPF_MAP_TYPE_RINGBUF);
   __uint(max_entries, 1);
@@ -30,9 +30,10 @@ struct {
   __type(value, __u32);
 } named_pids SEC(".maps") __weak;
 
-// The census spares most lookups in `targets`. Each cell is for the tgids with the same low bits.
-// Its lower half is never below the number of their entries, and its upper half counts changes,
-// each after it is made.
+// `shared.census` counts the entries of `targets`, so that most processes are ruled out without a
+// lookup. Each cell is for the tgids with the same low bits. Its lower half is never below the
+// number of their entries. Its upper half counts changes to those entries, each after it is made,
+// so a copy of an entry is valid for as long as the cell stays the same.
 #define CENSUS_CHANGE (1ULL << 32)
 
 static __always_inline __u64 census_of(__u32 tgid) {
@@ -67,7 +68,7 @@ static __always_inline void count_loss(enum wire_stage stage) {
 }
 
 // Programs can be preempted and some sleep, so per-CPU scratch memory is unsafe. Each run claims
-// a slot instead, normally its CPU's own. The loader knows that nothing is in flight when it has
+// a slot instead, normally its CPU's own. The tracer knows that nothing is in flight when it has
 // set `muted` and then finds every claim free, so check `muted` after claiming.
 #define NO_SLOT (-1)
 int claim_any_slot(__u32 first, __u32 count);
@@ -91,7 +92,7 @@ static __always_inline void release_slot(__u32 index) {
 #endif
 }
 
-// A wake-up costs the target more than the breakpoint does. The loader drains on a timer, and is
+// A wake-up costs the target more than the breakpoint does. The tracer drains on a timer, and is
 // woken only when the ring begins to fill, or after a silence.
 static __always_inline __u64 wakeup_flag(__u64 waiting) {
   const __u32 needed = waiting < settings.ring_size / 16 ? WIRE_IDLE : WIRE_DOZING;
@@ -105,7 +106,7 @@ static __always_inline struct upid* number_at_level(struct pid* pid, __u32 level
   return FIELD(pid, numbers) + at_most(level, MAX_PID_NS_LEVEL) * bpf_core_type_size(struct upid);
 }
 
-// The number of `pid` in the loader's namespace; 0 if it is outside.
+// The number of `pid` in the tracer's namespace; 0 if it is outside.
 static __always_inline __s32 visible_number(struct pid* pid) {
   const __u32 level = shared.home.pid_level;
   if (!pid || BPF_CORE_READ(pid, level) < level) return 0;

@@ -1,4 +1,6 @@
 // Spelling out a task's executable, directory, cgroup and script.
+#pragma once
+
 #include "process.h"
 
 // One step for each component and each mount.
@@ -27,7 +29,7 @@ static __always_inline bool prepend(struct text* text, const void* name, __u64 l
   return true;
 }
 
-static long climb_directory(__u32 step, struct walk* walk) {
+static long step_to_parent_directory(__u32 step, struct walk* walk) {
   struct workspace* work = walk->work;
   struct dentry* node = (void*)work->walk.node;
   struct vfsmount* mounted = (void*)work->walk.mount;
@@ -50,7 +52,7 @@ static long climb_directory(__u32 step, struct walk* walk) {
   return !parent || parent == node;  // a memfd is its own parent
 }
 
-static long climb_cgroup(__u32 step, struct walk* walk) {
+static long step_to_parent_cgroup(__u32 step, struct walk* walk) {
   struct workspace* work = walk->work;
   struct kernfs_node* node = (void*)work->walk.node;
   struct kernfs_node* parent = bpf_core_field_exists(node->__parent)
@@ -58,7 +60,7 @@ static long climb_cgroup(__u32 step, struct walk* walk) {
                                    : BPF_CORE_READ((struct kernfs_node___before_6_15*)node, parent);
   if ((__u64)node == shared.home.cgroup_root) return 1;
   if (!parent) {
-    prepend(walk->text, "..", 2);  // outside the loader's cgroup namespace
+    prepend(walk->text, "..", 2);  // outside the tracer's cgroup namespace
     return 1;
   }
   const char* name = BPF_CORE_READ(node, name);
@@ -98,14 +100,15 @@ static long append_script_byte(__u32 step, struct walk* walk) {
   return 0;
 }
 
-static __always_inline void climb(struct walk* walk, struct path* from, struct fs_struct* fs) {
+static __always_inline void walk_to_root(struct walk* walk, struct path* from,
+                                         struct fs_struct* fs) {
   struct workspace* work = walk->work;
   work->walk.node = (__u64)BPF_CORE_READ(from, dentry);
   work->walk.mount = (__u64)BPF_CORE_READ(from, mnt);
   work->walk.root_node = (__u64)BPF_CORE_READ(fs, root.dentry);
   work->walk.root_mount = (__u64)BPF_CORE_READ(fs, root.mnt);
   if (work->walk.node) {
-    bpf_loop(MOST_STEPS, climb_directory, walk, 0);
+    bpf_loop(MOST_STEPS, step_to_parent_directory, walk, 0);
   } else {
     walk->text->state = WIRE_UNREADABLE;
   }
@@ -123,10 +126,10 @@ __noinline int read_text(struct workspace* work, __u32 part) {
   struct fs_struct* fs = BPF_CORE_READ(task, fs);
   if (part == WIRE_CGROUP) {
     work->walk.node = (__u64)BPF_CORE_READ(task, cgroups, dfl_cgrp, kn);
-    bpf_loop(MOST_STEPS, climb_cgroup, &walk, 0);
+    bpf_loop(MOST_STEPS, step_to_parent_cgroup, &walk, 0);
   } else if (part != WIRE_FILENAME || work->filename[0] != '/') {
     struct file* exe = BPF_CORE_READ(task, mm, exe_file);
-    climb(&walk, part == WIRE_EXE ? FIELD(exe, f_path) : FIELD(fs, pwd), fs);
+    walk_to_root(&walk, part == WIRE_EXE ? FIELD(exe, f_path) : FIELD(fs, pwd), fs);
   }
 
   if (part == WIRE_FILENAME) {

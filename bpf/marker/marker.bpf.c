@@ -4,7 +4,8 @@
 // the usual hit runs in one function, and calls only for its cookie, the time, text and the ring.
 #include "arguments.h"
 
-// By slot, then marker: for the CPUs' own slots and the first markers. The claim is their lock.
+// By slot, then marker: for the CPUs' own slots and the first markers. Only the run that has
+// claimed a slot writes its counters, so they need no atomic operation.
 struct {
   __uint(type, BPF_MAP_TYPE_ARRAY);
   __uint(map_flags, BPF_F_MMAPABLE);
@@ -13,7 +14,7 @@ struct {
   __type(value, struct wire_hits);
 } slot_hits SEC(".maps");
 
-// By marker: all other hits. The loader makes the entries.
+// By marker: all other hits. The tracer makes the entries.
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
   __uint(map_flags, BPF_F_NO_PREALLOC);
@@ -31,17 +32,18 @@ struct {
 } handovers SEC(".maps");
 
 // While one link replaces another, both see a hit: first the new one, since the kernel calls the
-// latest consumer first. That one leaves a note, and the old one takes only hits without a note.
-__noinline int is_ours_in_handover(__u32 state, __u64 address) {
+// latest consumer first. The new link records the hit in `handovers`, and the old one handles only
+// the hits that it does not find there. Returns whether the link in `state` is to handle this hit.
+__noinline int handles_during_handover(__u32 state, __u64 address) {
   __u32 thread = bpf_get_current_pid_tgid();
-  __u64 note = address ^ (__u64)(state >> 2) << 48;
+  __u64 this_hit = address ^ (__u64)(state >> 2) << 48;
   if ((state & WIRE_MODE_MASK) == WIRE_SUCCEEDING) {
-    bpf_map_update_elem(&handovers, &thread, &note, BPF_ANY);
+    bpf_map_update_elem(&handovers, &thread, &this_hit, BPF_ANY);
     return 1;
   }
   if ((state & WIRE_MODE_MASK) == WIRE_MUTED) return 0;
-  const __u64* left = bpf_map_lookup_elem(&handovers, &thread);
-  return !left || *left != note;
+  const __u64* handled = bpf_map_lookup_elem(&handovers, &thread);
+  return !handled || *handled != this_hit;
 }
 
 // Tells apart the threads that have had one id.
@@ -49,7 +51,7 @@ static __always_inline __u64 thread_stamp(struct task_struct* task) {
   return task->start_boottime << 32 | (__u32)task->pid;
 }
 
-// Returns the pid if the process is a target, or else 0. The slot keeps the answer.
+// Returns the pid if the process is a target, or else 0. The slot caches the result for later hits.
 __noinline int identify_target(__u32 slot, __u32 tgid, __u64 census) {
   const struct wire_target* target = bpf_map_lookup_elem(&targets, &tgid);
   const __s32 pid = target && (target->flags & WIRE_VISIBLE) ? target->pid : 0;
@@ -79,13 +81,13 @@ static __always_inline const struct wire_spec* spec_for(void* context, __s32 pid
   if (!pid || (cookie >> WIRE_PID_SHIFT && cookie >> WIRE_PID_SHIFT != pid)) return 0;
   *id = cookie & ((1 << WIRE_LINK_SHIFT) - 1);
   const __u32 state = READ_ONCE(shared.links[(cookie >> WIRE_LINK_SHIFT) % WIRE_LINKS]);
-  if (state != WIRE_ACTIVE && !is_ours_in_handover(state, ((__u64*)context)[PROGRAM_COUNTER])) {
+  if (state != WIRE_ACTIVE && !handles_during_handover(state, ((__u64*)context)[PROGRAM_COUNTER])) {
     return 0;
   }
   return READ_ONCE(shared.muted) ? 0 : find_spec(id);
 }
 
-static __always_inline void describe(struct hit* hit, void* context) {
+static __always_inline void capture_context(struct hit* hit, void* context) {
 #pragma unroll
   for (int i = 0; i < USED_REGISTERS; i++) {
     WRITE_ONCE(hit->registers[i], ((volatile __u64*)context)[i]);
@@ -168,7 +170,7 @@ int on_marker(void* context) {
   if (spec) {
     int outcome = COUNTED;
     if (!settings.stats || spec->flags || spec->by_arg != WIRE_NO_ARG) {
-      describe(hit, context);
+      capture_context(hit, context);
       outcome = handle_hit(hit, spec);
     }
     count_hit(hit->slot, spec->marker, outcome);

@@ -1,4 +1,6 @@
 // A thread gets another name.
+#pragma once
+
 #include "process.h"
 
 // This fires before the name changes, and not always in the thread that is renamed.

@@ -1,4 +1,6 @@
-// Applying a decision to the table, and building the record that tells of it.
+// Applying a decision to the table of targets, and building the record that reports it.
+#pragma once
+
 #include "process.h"
 
 // Fills the header and the parent from the task and `decided`.
@@ -40,10 +42,10 @@ __noinline int append_text(struct workspace* work, __u32 part) {
   return 0;
 }
 
-// Makes the table agree with `decided` and begins the record, of `type` if the process is a
-// target. Returns the record's type, or -1 if there is nothing to tell. A new entry has one
-// winner, so that a process is announced either by the scan or by its fork, and not by both.
-__noinline int settle(struct workspace* work, __u32 type) {
+// Makes the table agree with `decided` and begins the record, of `type` if the process is a target.
+// Returns the record's type, or -1 if there is nothing to report. Only one run can insert an entry,
+// so a process is reported either by the scan or by its fork, and not by both.
+__noinline int apply_decision(struct workspace* work, __u32 type) {
   if (!work) return -1;
   struct task_struct* task = task_of(work);
   __u32 tgid = BPF_CORE_READ(task, tgid);
@@ -57,8 +59,8 @@ __noinline int settle(struct workspace* work, __u32 type) {
     const long error = had_entry ? -EEXIST : add_entry(&tgid, &decided);
     work->inserted = error == 0;
     if (error == -EEXIST) {
-      // In place, because a marker program may be reading the entry. An exec always has the last
-      // word; anything else gives way to an exec that came in between.
+      // In place, because a marker program may be reading the entry. An exec always overwrites it.
+      // Any other decision is dropped if the process has had an exec since `earlier` was read.
       struct wire_target* entry = bpf_map_lookup_elem(&targets, &tgid);
       if (!entry) return -1;
       if (type != WIRE_EXEC && (!had_entry || entry->execs != work->earlier.execs)) return -1;

@@ -3,7 +3,7 @@
 // workspace so that it has few cases to tell apart.
 #pragma once
 
-#include "common.h"
+#include "shared/common.h"
 
 #define TEXT_MASK (2 * WIRE_PATH - 1)
 #define LONGEST_NAME 255
@@ -35,7 +35,7 @@ struct workspace {
   } glob;
   struct {
     __u64 inode, directory;
-    __u32 at_home, under_our_root, in_cgroup;
+    __u32 in_our_mounts, under_our_root, in_cgroup;
   } subject;
   struct {
     __u32 word, at, differs;
@@ -47,7 +47,7 @@ struct workspace {
   char argv_start[WIRE_PATH];
 
   struct wire_process record;
-  char tail[(WIRE_FILENAME + 1) * WIRE_PATH];  // the slot goes on, with room for argv
+  char tail[(WIRE_FILENAME + 1) * WIRE_PATH];  // extends into the rest of the slot, for argv
 };
 _Static_assert(sizeof(struct workspace) <= WIRE_PROCESS_WORKSPACE, "workspace");
 
@@ -58,17 +58,17 @@ struct {
   __uint(value_size, 1);
 } process_slots SEC(".maps") __weak;
 
-// paths.c: each fills its entry of `texts` once. WIRE_FILENAME is the script's whole path.
+// paths.bpf.h: each fills its entry of `texts` once. WIRE_FILENAME is the script's whole path.
 int read_text(struct workspace* work, __u32 part);
 
-// match.c: the one rule for running and new processes. From `earlier` and `inherited` it sets
+// match.bpf.h: the one rule for running and new processes. From `earlier` and `inherited` it sets
 // `decided` and the record's reason. No entry is needed if `decided.flags` is 0.
 int decide(struct workspace* work);
 
-// record.c
+// record.bpf.h
 int fill_header(struct workspace* work, __u32 type);
 int append_text(struct workspace* work, __u32 part);
-int settle(struct workspace* work, __u32 type);
+int apply_decision(struct workspace* work, __u32 type);
 int submit_record(__u32 slot, __u32 urgency);
 
 static __always_inline struct wire_rules* active_rules(void) {
@@ -98,7 +98,7 @@ static __always_inline struct workspace* open_workspace(struct task_struct* task
   return 0;
 }
 
-// Returns what the map does.
+// Returns 0, or the error of bpf_map_update_elem.
 static __always_inline long add_entry(__u32* tgid, const struct wire_target* entry) {
   add_to_census(*tgid, 1);
   const long error = bpf_map_update_elem(&targets, tgid, entry, BPF_NOEXIST);
@@ -106,7 +106,7 @@ static __always_inline long add_entry(__u32* tgid, const struct wire_target* ent
   return error;
 }
 
-// False if another run was first.
+// False if the entry is already gone, as when another CPU has just removed it.
 static __always_inline bool remove_entry(__u32* tgid) {
   if (bpf_map_delete_elem(&targets, tgid) != 0) return false;
   add_to_census(*tgid, CENSUS_CHANGE - 1);
@@ -131,13 +131,15 @@ static __always_inline bool is_visible(const struct wire_target* entry) {
 }
 
 // Decides from the process's own entry, if it has one.
-static __always_inline void decide_anew(struct workspace* work, const struct wire_target* entry) {
+static __always_inline void decide_from_own_entry(struct workspace* work,
+                                                  const struct wire_target* entry) {
   if (entry) work->earlier = *entry;
   work->own_flags = 1;
   decide(work);
 }
 
-// An action is handled even while the output is congested.
+// LAZILY waits for the next drain, and AT_ONCE wakes the tracer. AS_ACTION also has the tracer read
+// the record while its output is congested.
 enum urgency { LAZILY, AT_ONCE, AS_ACTION };
 
 static __always_inline bool submit(void* record, __u64 size, enum urgency urgency) {

@@ -1,6 +1,6 @@
 // All the programs that deal with processes, as one unit: the linker of libbpf 1.1 refuses a
 // kernel function that two units declare.
-#include "kernel.h"
+#include "shared/kernel.h"
 
 // Linux 6.1 gets an object of its own. To find out that a weak function is missing, libbpf reads
 // the BTF of every module, which needs CAP_SYS_ADMIN.
@@ -28,13 +28,13 @@ static __always_inline void read_kernel_word(void* word, __u32 size, const void*
 #endif
 
 // clang-format off
-#include "paths.c"
-#include "match.c"
-#include "record.c"
-#include "fork.c"
-#include "exec.c"
-#include "exit.c"
-#include "rename.c"
-#include "cgroup.c"
-#include "scan.c"
+#include "paths.bpf.h"
+#include "match.bpf.h"
+#include "record.bpf.h"
+#include "fork.bpf.h"
+#include "exec.bpf.h"
+#include "exit.bpf.h"
+#include "rename.bpf.h"
+#include "cgroup.bpf.h"
+#include "scan.bpf.h"
 // clang-format on

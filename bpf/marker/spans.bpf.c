@@ -1,5 +1,5 @@
 // --spans: pairs each end with its start. Pairing here stays right when the ring loses a record
-// or a filter rejects one end. The loader removes the spans of threads and processes that are gone.
+// or a filter rejects one end. The tracer removes the spans of threads and processes that are gone.
 #include "hit.h"
 
 struct {
@@ -10,7 +10,7 @@ struct {
 } open_spans SEC(".maps");
 
 // Starts that never end would fill the levels, so deep ones take the place of the oldest.
-static __always_inline __u32 fold(__u32 level) {
+static __always_inline __u32 wrapped_level(__u32 level) {
   return level ? 1 + (level - 1) % (WIRE_SPAN_LEVELS - 1) : 0;
 }
 
@@ -38,13 +38,14 @@ __noinline int make_span_key(__u32 slot, const struct wire_spec* spec) {
   return 0;
 }
 
-// Moves `key` and `open.depth` to the level of a new span, and gives up the one that is there.
-static __always_inline void make_room(__u32 slot, struct hit* hit, const struct wire_spec* spec) {
+// Moves `key` and `open.depth` to the level of a new span. A span that is still open at that level
+// counts as unfinished.
+static __always_inline void take_level(__u32 slot, struct hit* hit, const struct wire_spec* spec) {
   struct wire_open_span* open = bpf_map_lookup_elem(&open_spans, &hit->key);
   hit->open.depth = 1;
   if (open && (spec->flags & WIRE_NESTS)) {
     hit->open.depth = open->depth++;
-    hit->key.level = fold(hit->open.depth);
+    hit->key.level = wrapped_level(hit->open.depth);
     open = bpf_map_lookup_elem(&open_spans, &hit->key);
   }
   if (!open || open->fate != WIRE_KEPT) return;
@@ -60,7 +61,7 @@ __noinline int start_span(__u32 slot, __u32 wanted) {
   const struct wire_spec* spec = hit ? spec_of(hit) : 0;
   if (!spec) return WIRE_LOST_SPAN;
   make_span_key(slot, spec);
-  make_room(slot, hit, spec);
+  take_level(slot, hit, spec);
   if (settings.stats) make_row_key(slot, spec->by_arg);
   hit->open.start_ns = hit->header.time;
   hit->open.fate = wanted ? WIRE_KEPT : WIRE_FILTERED;
@@ -91,7 +92,7 @@ static __always_inline bool take_innermost(struct hit* hit) {
   struct wire_open_span* open = bpf_map_lookup_elem(&open_spans, &hit->key);
   if (open && open->depth > 1) {
     const __u32 level = --open->depth;
-    hit->key.level = fold(level);
+    hit->key.level = wrapped_level(level);
     open = bpf_map_lookup_elem(&open_spans, &hit->key);
     if (open && open->depth != level) return false;
   }

@@ -1,6 +1,8 @@
-// Finds the targets that are already running. The loader runs it after attaching the other
+// Finds the targets that are already running. The tracer runs it after attaching the other
 // programs, and again until a pass changes nothing. It reads in pieces so small that the
 // iterator's buffer never overflows, which would run a task twice and lose the first answer.
+#pragma once
+
 #include "process.h"
 
 #define AUXV_ENTRIES 32
@@ -50,7 +52,7 @@ static __always_inline void detect_script(struct workspace* work, struct task_st
   bpf_loop(argv_size, compare_argument, &context, 0);
 }
 
-// What the process has from being named, or from a followed parent.
+// The flags that the process gets from being named by pid, or from a followed parent.
 static __always_inline __u32 inherited_flags(struct task_struct* task, bool has_entry) {
   __s32 pid = visible_number(task->group_leader->thread_pid);
   const __u32* named = bpf_map_lookup_elem(&named_pids, &pid);
@@ -67,7 +69,8 @@ static __always_inline __u32 inherited_flags(struct task_struct* task, bool has_
   return flags;
 }
 
-// If the process ended before its entry was made, nobody else will remove that.
+// If the process ended before its entry was made, on_exit has missed that entry, so it is removed
+// here.
 static __always_inline bool undo_if_ended(struct workspace* work, struct task_struct* task) {
   __sync_lock_test_and_set(&work->compare.word, 0);  // orders the entry before the check
   if (BPF_CORE_READ(task, signal, live.counter) != 0) return false;
@@ -76,7 +79,7 @@ static __always_inline bool undo_if_ended(struct workspace* work, struct task_st
 }
 
 // Returns the type of the record to write, or -1.
-static __always_inline int examine(struct workspace* work, struct task_struct* task) {
+static __always_inline int scan_process(struct workspace* work, struct task_struct* task) {
   const bool began_in_exec = is_executing(task);
   __u32 tgid = task->tgid;
   const struct wire_target* entry = bpf_map_lookup_elem(&targets, &tgid);
@@ -84,7 +87,7 @@ static __always_inline int examine(struct workspace* work, struct task_struct* t
   work->inherited = inherited_flags(task, entry);
   if (active_rules()->has_exe) detect_script(work, task);
   const __u32 execs = BPF_CORE_READ(task, self_exec_id);
-  decide_anew(work, entry);
+  decide_from_own_entry(work, entry);
   if (work->decided.flags || work->earlier.flags || settings.explain) read_text(work, WIRE_EXE);
   if (!work->decided.pid || !BPF_CORE_READ(task, mm)) return -1;
 
@@ -102,7 +105,7 @@ static __always_inline int examine(struct workspace* work, struct task_struct* t
   // Its end may have been reported, and another of its threads would report it again.
   if (task->signal->live.counter == 0) return -1;
 
-  const int type = settle(work, WIRE_PRESENT);
+  const int type = apply_decision(work, WIRE_PRESENT);
   if (work->inserted && undo_if_ended(work, task)) return -1;
   if (type >= 0) {
     append_text(work, WIRE_EXE);
@@ -126,7 +129,7 @@ int scan(struct bpf_iter__task* context) {
 
   struct workspace* work = open_workspace(task);
   if (!work) return 0;
-  if (examine(work, task) >= 0) {
+  if (scan_process(work, task) >= 0) {
     const __u64 size = sizeof(work->record) + at_most(work->tail_size, 2 * WIRE_PATH);
     work->record.header.detail = size;
     bpf_seq_write(context->meta->seq, &work->record, size);
