@@ -1,0 +1,1 @@
+test('elf', executable('unit_elf', 'symbolizer_test.cpp', dependencies: [invariants, doctest_main]))
