@@ -71,7 +71,7 @@ const std::vector<Definition>& builtin_definitions(std::string_view provider) {
   const Embedded* embedded = find_embedded(provider);
   Parsed& entry = parsed.at(embedded - kEmbedded.begin());
   if (embedded != kEmbedded.end()) {
-    // A unit test holds every embedded file valid.
+    // A unit test checks that every embedded file is valid.
     std::call_once(entry.once, [&] {
       entry.definitions = std::move(parse_json_catalog(embedded->json)->begin()->second);
     });

@@ -37,8 +37,8 @@ class Preprocessor {
  private:
   struct Condition {
     std::size_t line;
-    bool active;   // the present branch is read
-    bool settled;  // no later branch is
+    bool active;      // the present branch is read
+    bool skips_rest;  // no later branch is read
   };
 
   [[nodiscard]] bool is_active() const { return conditions_.empty() || conditions_.back().active; }
@@ -70,8 +70,8 @@ class Preprocessor {
       conditions_.pop_back();
     } else {
       Condition& condition = conditions_.back();
-      condition.active = !condition.settled && (directive.text == "else" || holds(rest));
-      condition.settled = condition.settled || condition.active;
+      condition.active = !condition.skips_rest && (directive.text == "else" || holds(rest));
+      condition.skips_rest = condition.skips_rest || condition.active;
     }
     return {};
   }
@@ -79,7 +79,8 @@ class Preprocessor {
   void define(const Token& name, Tokens body) {
     const bool has_parameters =
         !body.empty() && body[0].text == "(" && body[0].text.begin() == name.text.end();
-    // Projects define `bool` away because D lacks it. Here it has a meaning.
+    // Projects define `bool` as an integer because D lacks it. proctap has that type, so it ignores
+    // such a definition.
     if (!has_parameters && name.text != "bool") macros_[name.text] = body;
   }
 

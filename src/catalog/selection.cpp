@@ -27,7 +27,7 @@ struct MarkerName {
   std::string name;
 };
 
-// The same for two spellings that differ only in case and punctuation.
+// Gives the same result for two spellings that differ only in case and punctuation.
 std::string bare_letters(std::string_view name) {
   std::string letters;
   for (const char letter : name) {
@@ -127,7 +127,8 @@ struct Selection::Data {
   Catalog defs;
   std::map<std::string, std::string> spellings;  // "provider:name" of defs, by its bare letters
 
-  // For a site that has no definition: one that was surely meant for it.
+  // For a site that has no definition: one from --defs whose name differs only in case and
+  // punctuation.
   [[nodiscard]] std::optional<Error> misspelling_of(const Site& site) const {
     if (spellings.empty()) return {};
     const std::string title = site.provider + ":" + site.name;

@@ -76,7 +76,8 @@ Result<std::vector<std::string>> parse_options(std::span<const std::string> word
   try {
     CLI::App app;
     app.allow_extras();
-    // What follows a command that lacks its "--" is not ours to find fault with.
+    // Parsing stops at the first operand: if a command lacks its "--", that is the mistake to
+    // report, and not the command's own options.
     app.prefix_command(invocation.verb->operands != Operands::files);
     std::map<const CLI::Option*, Declared> declared;
     for (const Option* option : invocation.verb->options()) {

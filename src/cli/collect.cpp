@@ -23,27 +23,27 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Rings that come before or during the work count as one.
-class Doorbell {
+// Passes SIGHUP to the thread that reloads. Requests that come while it is busy count as one.
+class ReloadRequests {
  public:
-  void ring() {
+  void add() {
     const std::scoped_lock lock(mutex_);
-    rung_ = true;
+    pending_ = true;
     changed_.notify_one();
   }
 
   // False once a stop is requested.
   bool wait(const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
-    changed_.wait(lock, stop, [this] { return rung_; });
-    rung_ = false;
+    changed_.wait(lock, stop, [this] { return pending_; });
+    pending_ = false;
     return !stop.stop_requested();
   }
 
  private:
   std::mutex mutex_;
   std::condition_variable_any changed_;
-  bool rung_ = false;
+  bool pending_ = false;
 };
 
 bool selects_nothing(const Request& request) {
@@ -79,7 +79,7 @@ void extend_stop_timeout(const std::stop_token& stop, const Notifier& notifier) 
 class Collector {
  public:
   Collector(const Invocation& invocation, const Request& request)
-      : invocation_(invocation), current_(request), session_(request, [this] { hangup_.ring(); }) {}
+      : invocation_(invocation), current_(request), session_(request, [this] { reloads_.add(); }) {}
 
   int run() {
     if (auto opened = session_.open(); !opened) return fail(opened.error());
@@ -96,7 +96,7 @@ class Collector {
     ServiceSink sink(session_.output(), notifier_, [&] {
       announce_ready();
       reloader = std::jthread([this](const std::stop_token& stop) {
-        while (hangup_.wait(stop)) reload();
+        while (reloads_.wait(stop)) reload();
       });
     });
     session_.run(sink);
@@ -142,7 +142,7 @@ class Collector {
   const Invocation& invocation_;
   Request current_;
   Notifier notifier_;
-  Doorbell hangup_;
+  ReloadRequests reloads_;
   Session session_;
 };
 

@@ -56,7 +56,7 @@ Result<> run_on_files(Result<> (*run)(const Settings&), const options::Rows<Sett
 int run_verb(const Invocation& invocation) {
   const auto flags = request_from_flags(invocation);
   if (!flags) return fail(flags.error());
-  // File capabilities must not let a user read what is not theirs, by --config or otherwise.
+  // With file capabilities, a user could otherwise read any file, by --config for instance.
   if (::getauxval(AT_SECURE) != 0) {
     if (auto dropped = kernel::drop_capabilities(flags->options); !dropped) {
       return fail(dropped.error(), !flags->options.command.argv.empty());

@@ -15,8 +15,8 @@
 namespace proctap::cli {
 namespace {
 
-// Each value that is tried as the culprit costs one validation.
-constexpr std::size_t kMostSuspects = 200;
+// Finding the line of a mistake costs one validation for each value that is tried.
+constexpr std::size_t kMostValuesTried = 200;
 
 struct Config {
   std::string path{};
@@ -81,7 +81,7 @@ Result<Config> read_config(const Invocation& invocation, const std::string& path
 Error locate(const Error& error, const Invocation& invocation, Config config,
              const Validator& validate) {
   for (std::size_t tried = 0; !config.values.empty(); ++tried) {
-    if (tried == kMostSuspects) return error.within(config.path);
+    if (tried == kMostValuesTried) return error.within(config.path);
     const std::size_t line = config.values.back().line;
     config.values.pop_back();
     const auto request = assemble(invocation, config);

@@ -69,7 +69,7 @@ void Notifier::extend_timeout(std::chrono::microseconds from_now) const {
   send(fmt::format("EXTEND_TIMEOUT_USEC={}", from_now.count()));
 }
 
-// A failure is the manager's to notice: tracing goes on without it.
+// A failure is ignored: tracing goes on, and the manager sees that the message is missing.
 void Notifier::send(std::string_view message) const {
   if (!socket_) return;
   ::sendto(socket_.get(), message.data(), message.size(), MSG_NOSIGNAL,

@@ -1,4 +1,4 @@
-// A sink that passes everything on, and does a service's chores in the tracer's thread.
+// A sink that passes everything on, and does a service's periodic work in the tracer's thread.
 #pragma once
 
 #include <malloc.h>
@@ -33,7 +33,7 @@ class ServiceSink final : public Sink {
 
   void warn(const Error& warning) override { next_.warn(warning); }
 
-  // glibc would keep for good what a burst of processes has needed once.
+  // Otherwise glibc would keep the memory that a burst of processes once needed.
   void status(const Status& status) override {
     next_.status(status);
     ::malloc_trim(0);
@@ -45,7 +45,7 @@ class ServiceSink final : public Sink {
  private:
   using Clock = std::chrono::steady_clock;
 
-  // From the tracer's own thread, so that it starves if that hangs.
+  // Sent from the tracer's own thread, so that the watchdog fires if that thread hangs.
   void feed_watchdog() {
     const auto limit = notifier_.watchdog();
     if (!limit || Clock::now() < next_feed_) return;

@@ -20,9 +20,9 @@ namespace {
 using namespace std::chrono_literals;
 
 // After a signal, how long the output may go without progress.
-constexpr auto kPatience = 2s;
-// Without one, how long a full or failing disk may hold up the end.
-constexpr auto kDiskPatience = 5s;
+constexpr auto kStallLimit = 2s;
+// Without a signal, how long a full or failing disk may delay the end.
+constexpr auto kDiskStallLimit = 5s;
 // Past this, a repeated signal ends proctap at once, whatever it is waiting for.
 constexpr auto kGracePeriod = 5s;
 constexpr auto kCommandPoll = 20ms;
@@ -36,7 +36,8 @@ Result<> validate_request(const Request& request) {
   return output::validate(request.output);
 }
 
-// A person at a pager may take as long as they like.
+// Whether the output is a terminal, a pipe or a socket. Its reader may be a person at a pager, so
+// the final write gets no time limit.
 bool has_reader(const output::Settings& settings) {
   struct stat status {};
   const bool standard = settings.path.empty();
@@ -92,7 +93,7 @@ void Session::run(Sink& sink) {
 }
 
 int Session::close() {
-  if (!has_reader(request_.output)) output().hurry(kDiskPatience);
+  if (!has_reader(request_.output)) output().hurry(kDiskStallLimit);
   const int status = exit_status(output().finish(std::nullopt));
   std::unique_ptr<output::Output> finished;
   {
@@ -131,7 +132,7 @@ SignalThread::Timeout Session::on_signal(const std::optional<siginfo_t>& info) {
 void Session::interrupt(const siginfo_t& info) {
   // Nothing has been written or started, and opening a FIFO can block for ever.
   if (phase_ == Phase::opening) die_of(info.si_signo);
-  if (output_) output_->hurry(kPatience);
+  if (output_) output_->hurry(kStallLimit);
   if (phase_ == Phase::running && has_command() && info.si_signo != SIGHUP) {
     awaiting_command_ = pass_to_command(info);
     if (awaiting_command_) return;

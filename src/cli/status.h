@@ -1,4 +1,4 @@
-// Exit statuses, and the last words that go with them.
+// Exit statuses, and the error messages that go with them.
 #pragma once
 
 #include <string_view>

@@ -37,7 +37,8 @@ std::optional<DebugLink> read_link(const ElfFile& file) {
   return link;
 }
 
-// A handle that opens nothing yet. Symbolic links cannot lead out of `root`.
+// An O_PATH descriptor, which does not open the file itself. Symbolic links cannot lead out of
+// `root`.
 Fd locate(const std::string& root, const std::string& path) {
   if (root.empty()) return Fd(::open(path.c_str(), O_PATH | O_CLOEXEC));
   const Fd top(::open(root.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));

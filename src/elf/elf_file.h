@@ -1,5 +1,5 @@
-// An ELF file that nobody vouches for. It is never mapped, so cutting it short cannot raise SIGBUS,
-// and no read or allocation follows a size in it without a bound.
+// An ELF file that may be damaged or hostile. It is never mapped, so cutting it short cannot raise
+// SIGBUS, and no read or allocation follows a size in it without a bound.
 #pragma once
 
 #include <gelf.h>

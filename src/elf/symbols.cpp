@@ -25,7 +25,7 @@ bool visit_table(const ElfFile& file, std::uint32_t type, const Visitor& visit) 
   return names && visit({*symbols, *names});
 }
 
-// Leaves alone what an earlier table has settled. Returns whether all are settled now.
+// Skips the names that an earlier table had. Returns whether every name has now been seen.
 bool resolve_from(const SymbolTable& table, SymbolAddresses& wanted) {
   using State = SymbolAddress::State;
   std::map<std::string_view, SymbolAddress*> open;
