@@ -106,7 +106,7 @@ SiteSignature fit(const std::vector<Parameter>& typed, const Site& site) {
   return {{}, misfit(site, typed.size(), "the signature given with its pattern")};
 }
 
-// What a marker means does not depend on who names its arguments.
+// Adds the description and the span, which apply even if the command line names the arguments.
 void describe(Signature& signature, const Definitions& definitions, const Site& site) {
   for (const Definition* definition : definitions) {
     const Signature& declared = definition->signature;
@@ -114,7 +114,7 @@ void describe(Signature& signature, const Definitions& definitions, const Site& 
     if (!signature.span) signature.span = declared.span;
   }
   if (!signature.span) signature.span = role_by_suffix(site.name);
-  // Paired by thread instead, such a span would be wrong.
+  // A span whose key the site lacks is dropped, since pairing by thread would give wrong spans.
   if (signature.span && signature.span->key && *signature.span->key >= site.operands.size()) {
     signature.span.reset();
   }
