@@ -1,8 +1,8 @@
 #include "cli/export.h"
 
 #include "base/errors.h"
-#include "report/html.h"
-#include "report/perfetto.h"
+#include "report/render/html.h"
+#include "report/render/perfetto.h"
 
 namespace proctap::cli {
 

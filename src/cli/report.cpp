@@ -3,8 +3,9 @@
 #include <fmt/core.h>
 
 #include "base/errors.h"
-#include "report/json_report.h"
-#include "report/text_report.h"
+#include "report/read/recording.h"
+#include "report/render/json_report.h"
+#include "report/render/text_report.h"
 
 namespace proctap::cli {
 
@@ -14,15 +15,17 @@ Result<> run_report(const ReportRequest& request) {
     return usage_error(fmt::format("--top {} is out of range", request.top),
                        fmt::format("give a number from 1 to {}", kMaxTop));
   }
-  const auto findings = report::gather({request.files, request.skip_bad_lines}, request.top);
-  PROCTAP_TRY(findings);
+  report::Findings findings(request.top);
+  const auto totals = report::read_recording({request.files, request.skip_bad_lines}, findings);
+  PROCTAP_TRY(totals);
+  findings.runs.set_read_totals(*totals);
   report::Destination out;
   if (request.json) {
     report::JsonWriter json(out);
-    report::write_json_report(*findings, json);
+    report::write_json_report(findings, json);
     out.write("\n");
   } else {
-    out.write(report::text_report(*findings, request.full));
+    out.write(report::text_report(findings, request.full));
   }
   return out.commit();
 }

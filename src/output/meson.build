@@ -1,8 +1,11 @@
 output_lib = static_library(
   'output',
-  'destination.cpp', 'drain.cpp', 'json_format.cpp', 'json_values.cpp', 'location.cpp',
-  'log_file.cpp', 'messages.cpp', 'metrics.cpp', 'metrics_file.cpp', 'output.cpp', 'roster.cpp',
-  'scalars.cpp', 'setup.cpp', 'text_format.cpp', 'writer.cpp',
+  'live_processes.cpp', 'output.cpp', 'setup.cpp',
+  'format/json_format.cpp', 'format/json_values.cpp', 'format/messages.cpp',
+  'format/text_format.cpp',
+  'io/destination.cpp', 'io/location.cpp', 'io/log_file.cpp', 'io/writer.cpp',
+  'io/writer_thread.cpp',
+  'metrics/metrics.cpp', 'metrics/metrics_file.cpp',
   dependencies: base,
 )
 output = declare_dependency(link_with: output_lib, dependencies: base)

@@ -1,3 +1,8 @@
+// The tracer's thread formats each event (format/) into a chunk of memory, and a writer thread
+// (io/) takes full chunks to the destination. A slow reader or disk therefore never blocks the
+// tracer: the chunks pile up, and past a limit events are refused and counted as lost. Rotation is
+// decided here, as lines are accepted, and reaches the writer thread as a cut within a chunk.
+// metrics/ has a thread and a file of its own.
 #include "output/output.h"
 
 #include <sys/eventfd.h>
@@ -8,36 +13,36 @@
 
 #include "base/clock.h"
 #include "base/errors.h"
-#include "output/loss.h"
-#include "output/metrics.h"
-#include "output/roster.h"
+#include "output/format/loss.h"
+#include "output/io/writer.h"
+#include "output/live_processes.h"
+#include "output/metrics/metrics.h"
 #include "output/rotation.h"
 #include "output/setup.h"
-#include "output/writer.h"
 
 namespace proctap::output {
 namespace {
 
-// A line is accepted, however long, while less than its type's share of the buffer is in use.
-// Congestion begins below every share, so whoever heeds it has nothing refused.
+// A line is accepted, however long, while the unwritten lines take less than its type's limit.
+// Congestion begins below every limit, so a tracer that pauses for it has nothing refused.
 constexpr std::size_t kCongested = 7 * kChunkSize;
-constexpr std::size_t kMarkerShare = 8 * kChunkSize;
-constexpr std::size_t kPeriodicShare = 9 * kChunkSize;  // a long stall piles these up
-constexpr std::size_t kLifecycleShare = 12 * kChunkSize;
+constexpr std::size_t kMarkerLimit = 8 * kChunkSize;
+constexpr std::size_t kPeriodicLimit = 9 * kChunkSize;  // a long stall makes many of these
+constexpr std::size_t kLifecycleLimit = 12 * kChunkSize;
 constexpr std::size_t kAlways = std::numeric_limits<std::size_t>::max();
 
-constexpr std::size_t kPatrolledEachSecond = 512;
+constexpr std::size_t kCheckedEachSecond = 512;
 
 template <typename... Bodies>
 bool is_any(const Event& event) {
   return (std::holds_alternative<Bodies>(event.body) || ...);
 }
 
-std::size_t share_of(const Event& event) {
-  if (is_any<event::Marker, event::Span>(event)) return kMarkerShare;
-  if (is_any<event::Stats, event::Lost>(event)) return kPeriodicShare;
+std::size_t buffer_limit_for(const Event& event) {
+  if (is_any<event::Marker, event::Span>(event)) return kMarkerLimit;
+  if (is_any<event::Stats, event::Lost>(event)) return kPeriodicLimit;
   if (is_any<event::Start, event::Ready, event::Summary>(event)) return kAlways;
-  return kLifecycleShare;
+  return kLifecycleLimit;
 }
 
 struct Time {
@@ -63,11 +68,11 @@ class BufferedOutput final : public Output {
       adopt_newest();
     }
     if (is_any<event::Marker>(event)) [[likely]] {
-      return put(event, kMarkerShare);
+      return put(event, kMarkerLimit);
     }
     const bool accepted = setup_.settings.format == Format::bare && !is_message(event.body)
-                              ? put_aside(event)
-                              : put(event, share_of(event));
+                              ? warn_if_loss(event)
+                              : put(event, buffer_limit_for(event));
     observe(event);
     return accepted;
   }
@@ -83,7 +88,7 @@ class BufferedOutput final : public Output {
   void warn(const Error& warning) override { writer_.warn(warning); }
 
   void status(const Status& status) override {
-    roster_.patrol(kPatrolledEachSecond);
+    live_.check_existence(kCheckedEachSecond);
     if (setup_.metrics_file) {
       setup_.metrics_file->publish(metrics_.render(status, writer_.unwritten()));
     }
@@ -109,16 +114,16 @@ class BufferedOutput final : public Output {
   void forget_command_lines() override { forgetting_ = true; }
 
   Result<> finish(std::optional<std::chrono::nanoseconds> patience) override {
-    if (setup_.metrics_file) setup_.metrics_file->settle();
+    if (setup_.metrics_file) setup_.metrics_file->wait_until_written();
     return writer_.finish(patience);
   }
 
   void hurry(std::chrono::nanoseconds patience) override { writer_.hurry(patience); }
 
  private:
-  bool put(const Event& event, std::size_t share) {
-    if (writer_.weight() >= share || writer_.closed()) [[unlikely]] {
-      return share == kAlways;
+  bool put(const Event& event, std::size_t limit) {
+    if (writer_.weight() >= limit || writer_.closed()) [[unlikely]] {
+      return limit == kAlways;
     }
     std::size_t size = format(event, /*repeat=*/false);
     if (rotation_.is_full_before(size)) [[unlikely]] {
@@ -134,7 +139,7 @@ class BufferedOutput final : public Output {
   }
 
   // Of the events that `bare` leaves out, loss goes to standard error.
-  bool put_aside(const Event& event) {
+  bool warn_if_loss(const Event& event) {
     const auto* const lost = std::get_if<event::Lost>(&event.body);
     return lost == nullptr || writer_.warn({"lost " + describe(*lost)});
   }
@@ -156,7 +161,7 @@ class BufferedOutput final : public Output {
       ended_ = is_any<event::Summary>(event);
       writer_.flush();  // someone is waiting for these
     } else {
-      roster_.observe(event);
+      live_.observe(event);
     }
   }
 
@@ -167,7 +172,7 @@ class BufferedOutput final : public Output {
 
   void begin_file(std::uint64_t existing, Time time) {
     std::uint64_t opening = 0;
-    roster_.replay(time.boot_ns, [&](const EventBody& body) {
+    live_.replay(time.boot_ns, [&](const EventBody& body) {
       opening += format({time.boot_ns, time.unix_ns, body}, /*repeat=*/true);
       writer_.lines_added();
     });
@@ -180,7 +185,7 @@ class BufferedOutput final : public Output {
     const Setup old = std::exchange(setup_, newest_);
     reopened_ = false;
     lock.unlock();
-    if (forgetting_.exchange(false)) roster_.forget_command_lines();
+    if (forgetting_.exchange(false)) live_.forget_command_lines();
     formatter_ = setup_.formatter();
     rotation_.configure(setup_.settings);
     const bool moved = setup_.destination != old.destination;
@@ -196,7 +201,7 @@ class BufferedOutput final : public Output {
   Rotation rotation_;
   std::uint64_t seq_ = 0;
   bool ended_ = false;
-  Roster roster_;
+  LiveProcesses live_;
   Metrics metrics_;
 
   std::mutex reopening_;     // held while files are opened, so never taken by the tracer's thread

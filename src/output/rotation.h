@@ -8,8 +8,8 @@
 
 namespace proctap::output {
 
-// Counts lines as they are accepted, not as they are written: a file's opening lines take their
-// `seq` in between them.
+// Counts lines when they are accepted, not when they are written: the lines that open a new file
+// need their `seq` before any later event is given one.
 class Rotation {
  public:
   void configure(const Settings& settings) {
@@ -28,15 +28,15 @@ class Rotation {
 
   void add(std::uint64_t bytes) { size_ += bytes; }
 
-  // With many targets and a small limit, files would hold nothing but their opening: so a file
-  // takes at least as many bytes of news as of that.
+  // With many targets and a small limit, the opening lines alone would fill each file. So a file
+  // is full only once it has as many bytes of new events as of opening lines.
   [[nodiscard]] bool is_full_before(std::uint64_t line) const {
     return size_ + line > limit_ && size_ > 2 * opening_;
   }
 
   [[nodiscard]] bool is_timed() const { return interval_ns_ != kNever; }
 
-  // A file without news is not rotated, or a quiet spell would push out all that was kept.
+  // A file with no new event is not rotated: an idle run would replace every kept file.
   bool is_due(std::uint64_t now_ns) {
     if (now_ns - begun_ns_ < interval_ns_) return false;
     if (size_ == opening_) begun_ns_ = now_ns;

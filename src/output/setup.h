@@ -3,9 +3,9 @@
 
 #include <memory>
 
-#include "output/destination.h"
-#include "output/formatter.h"
-#include "output/metrics_file.h"
+#include "output/format/formatter.h"
+#include "output/io/destination.h"
+#include "output/metrics/metrics_file.h"
 #include "output/output.h"
 
 namespace proctap::output {

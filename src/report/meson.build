@@ -2,19 +2,26 @@
 fs = import('fs')
 page_script = ''
 foreach name : ['text', 'model', 'view', 'paint', 'timeline', 'panel', 'main']
-  page_script += fs.read('page' / name + '.js')
+  page_script += fs.read('render/page' / name + '.js')
 endforeach
-page = fs.read('page/page.html')
-page = page.replace('/* page.css */', fs.read('page/page.css'))
+page = fs.read('render/page/page.html')
+page = page.replace('/* page.css */', fs.read('render/page/page.css'))
 page = page.replace('/* page scripts */', page_script)
-configure_file(input: 'page_text.h.in', output: 'page_text.h', configuration: {'PAGE': page})
+configure_file(
+  input: 'render/page_text.h.in',
+  output: 'page_text.h',
+  configuration: {'PAGE': page},
+)
 
 report_lib = static_library(
   'report',
-  'destination.cpp', 'erlang.cpp', 'findings.cpp', 'html.cpp', 'inputs.cpp', 'json.cpp',
-  'json_report.cpp', 'json_writer.cpp', 'ledger.cpp', 'line.cpp', 'line_reader.cpp', 'markers.cpp',
-  'perfetto.cpp', 'processes.cpp', 'progress.cpp', 'recording.cpp', 'sample.cpp', 'table.cpp',
-  'text_report.cpp', 'words.cpp',
+  'words.cpp',
+  'read/decoder.cpp', 'read/inputs.cpp', 'read/json.cpp', 'read/line_reader.cpp',
+  'read/marker_table.cpp', 'read/progress.cpp', 'read/recording.cpp', 'read/seen_lines.cpp',
+  'model/erlang.cpp', 'model/event_values.cpp', 'model/findings.cpp', 'model/markers.cpp',
+  'model/processes.cpp', 'model/runs.cpp', 'model/sample.cpp',
+  'render/destination.cpp', 'render/html.cpp', 'render/json_report.cpp', 'render/json_writer.cpp',
+  'render/perfetto.cpp', 'render/table.cpp', 'render/text_report.cpp',
   dependencies: [base, json],
 )
 report = declare_dependency(link_with: report_lib, dependencies: base)

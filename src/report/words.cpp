@@ -4,35 +4,10 @@
 
 #include <array>
 
-#include "base/clock.h"
+#include "base/duration_text.h"
+#include "base/shell_word.h"
 
 namespace proctap::report {
-namespace {
-
-std::string three_digits(double value, std::string_view unit) {
-  const int decimals = value < 9.995 ? 2 : static_cast<int>(value < 99.95);
-  return fmt::format("{:.{}f}{}", value, decimals, unit);
-}
-
-// `value` counts units[0], and each further unit is `step` times the one before.
-std::string scaled(std::uint64_t value, double step, std::span<const std::string_view> units) {
-  if (value < 1000) return fmt::format("{}{}", value, units[0]);
-  auto amount = static_cast<double>(value);
-  std::size_t unit = 0;
-  for (; amount >= 999.5 && unit + 1 < units.size(); ++unit) amount /= step;
-  return three_digits(amount, units[unit]);
-}
-
-std::string shell_word(std::string_view word) {
-  if (!word.empty() && word.find_first_of(" \t\n\"'\\$&|;<>()*?`") == std::string_view::npos) {
-    return std::string(word);
-  }
-  std::string quoted = "'";
-  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return quoted + "'";
-}
-
-}  // namespace
 
 std::string grouped(std::uint64_t number) {
   std::string digits = std::to_string(number);
@@ -45,20 +20,13 @@ std::string counted(std::uint64_t number, std::string_view noun) {
   return fmt::format("{} {}{}", grouped(number), noun, number == 1 ? "" : plural);
 }
 
-std::string duration_text(std::uint64_t nanoseconds) {
-  constexpr std::array<std::string_view, 4> kUnits{"ns", "us", "ms", "s"};
-  const std::uint64_t seconds = nanoseconds / kSecond;
-  const std::uint64_t minutes = seconds / 60;
-  const std::uint64_t hours = minutes / 60;
-  if (minutes == 0) return scaled(nanoseconds, 1000, kUnits);
-  if (hours == 0) return fmt::format("{}m{:02}s", minutes, seconds % 60);
-  if (hours < 24) return fmt::format("{}h{:02}m", hours, minutes % 60);
-  return fmt::format("{}d{:02}h", hours / 24, hours % 24);
-}
-
 std::string size_text(std::uint64_t bytes) {
   constexpr std::array<std::string_view, 7> kUnits{"B", "K", "M", "G", "T", "P", "E"};
-  return scaled(bytes, 1024, kUnits);
+  if (bytes < 1000) return fmt::format("{}B", bytes);
+  auto amount = static_cast<double>(bytes);
+  std::size_t unit = 0;
+  for (; amount >= 999.5; ++unit) amount /= 1024;
+  return three_digits(amount).append(kUnits.at(unit));
 }
 
 std::string command_text(std::span<const std::string> argv) {

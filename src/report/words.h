@@ -14,9 +14,6 @@ std::string grouped(std::uint64_t number);
 // "1 process", "2 processes"
 std::string counted(std::uint64_t number, std::string_view noun);
 
-// "850ns", "12.3ms", "4m05s", "3d02h"
-std::string duration_text(std::uint64_t nanoseconds);
-
 // "512B", "1.50K", "12.0M", in powers of 1,024
 std::string size_text(std::uint64_t bytes);
 

@@ -80,9 +80,21 @@ def open_page(browser, proctap, tmp_path):
     assert browser.get_log("browser") == [], "a script failed, or the page asked for something"
 
 
+def test_durations_and_words_are_spelled_as_in_the_report(open_page, proctap, tmp_path):
+    durations = [999, 1125, 9999, 12_250_000, 999_999_999, 90 * 10**9, 4 * 10**12, 10**14]
+    recording = Recording()
+    for pid, duration in enumerate(durations, 10):
+        recording.exit(duration, recording.spawn(0, pid, ["sh", "a=b", "~", "[x]", "it's", ""]))
+    page = open_page(recording)
+    tree = output_of(proctap, "report", tmp_path / "a").split("COMMAND\n")[1]
+    rows = tree.splitlines()[:len(durations)]
+    assert page.value(f"{durations}.map(durationText)") == [row.split()[1] for row in rows]
+    assert rows[0].endswith("  " + page.value("model.processes[0].title"))
+
+
 def test_bars_details_and_folding(open_page):
     page = open_page(build())
-    assert page.text("#headline") == "1 s · 6 processes (2 failed) · 17 events"
+    assert page.text("#headline") == "1.00s · 6 processes (2 failed) · 17 events"
     assert page.text("#notices") == ""
     assert page.pids() == [10, 11, 13, 12, 14, 15]
     failed, paper = [0xf5, 0x9b, 0x94], [255, 255, 255]
@@ -90,7 +102,7 @@ def test_bars_details_and_folding(open_page):
 
     page.at(3, 150 * MS).click().perform()
     assert page.text("#panel pre") == "cc -c bad.c"
-    assert re.search(r"SIGSEGV, core dumped\s+pid\s+12\s.*300 ms", page.text("#panel"), re.DOTALL)
+    assert re.search(r"SIGSEGV, core dumped\s+pid\s+12\s.*300ms", page.text("#panel"), re.DOTALL)
     assert page.text("#tooltip").startswith("cc -c bad.c")
     page.find("#panel dd a").click()
     assert page.text("#panel pre") == "make -j2"
@@ -143,7 +155,7 @@ def test_spans_nest_and_markers_show_exact_arguments(open_page):
         page.at(row, at * MS).click().perform()
         assert wanted in page.text("#panel")
     page.at(2, 50 * MS).perform()
-    assert page.text("#tooltip") == "query SELECT 1\n40 ms · unfinished"
+    assert page.text("#tooltip") == "query SELECT 1\n40.0ms · unfinished"
     page.search("select 1")
     assert (page.text("#matches"), page.text("#panel h2")) == ("1 of 1 match", "db:query")
 
@@ -207,7 +219,7 @@ def test_a_large_tree_opens_as_an_outline(open_page):
     assert page.pids() == [10, 11, 12]
     assert page.value("timeline.rows.map(row => row.process.below)") == [
         dict(count=402, failed=1), dict(count=200, failed=0), dict(count=200, failed=1)]
-    assert re.search(r"cc\s+400\s+300 ms", page.text("#panel"))
+    assert re.search(r"cc\s+400\s+300ms", page.text("#panel"))
     page.find("#panel td a").click()
     assert (page.text("#panel pre"), len(page.pids())) == ("cc file12100.c", 203)
     assert page.text("#fold") == "Expand"

@@ -1,1 +1,1 @@
-test('base', executable('unit_base', 'text_test.cpp', dependencies: [base, doctest_main]))
+test('base', executable('unit_base', 'spelling_test.cpp', 'text_test.cpp', dependencies: [base, doctest_main]))

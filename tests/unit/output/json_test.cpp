@@ -7,7 +7,9 @@
 #include <random>
 #include <set>
 
-#include "output/scalars.h"
+#include "base/rfc3339.h"
+#include "base/signal_name.h"
+#include "output/format/scalars.h"
 #include "samples.h"
 
 namespace proctap::output {
@@ -194,13 +196,11 @@ TEST_CASE("argv says what is wrong with it") {
         R"([["�"],{"argv":"redacted"},{"argv":["/w=="]}])");
 }
 
-TEST_CASE("signals and times have their usual names") {
+TEST_CASE("signals have their usual names") {
   CHECK(signal_name(SIGKILL) == "SIGKILL");
   CHECK(signal_name(SIGIO) == "SIGIO");
   CHECK(signal_name(32) == "SIG32");
   CHECK(signal_name(SIGRTMIN + 2) == "SIGRTMIN+2");
-  CHECK(rfc3339(0) == "1970-01-01T00:00:00.000000000Z");
-  CHECK(rfc3339(-1) == "1969-12-31T23:59:59.999999999Z");
 }
 
 TEST_CASE("decimals equal the standard library's") {

@@ -16,7 +16,7 @@
 #include "base/files.h"
 #include "base/handle.h"
 #include "base/text.h"
-#include "output/roster.h"
+#include "output/live_processes.h"
 #include "samples.h"
 
 namespace proctap::output {
@@ -175,9 +175,9 @@ struct Fixture {
 };
 
 // "pid comm exe argv..." for each member.
-std::vector<std::string> members(Roster& roster, std::uint64_t boot_ns) {
+std::vector<std::string> members(LiveProcesses& live, std::uint64_t boot_ns) {
   std::vector<std::string> lines;
-  roster.replay(boot_ns, [&](const EventBody& body) {
+  live.replay(boot_ns, [&](const EventBody& body) {
     const auto* const present = std::get_if<event::Present>(&body);
     if (present == nullptr) return;
     std::string& line = lines.emplace_back(std::to_string(present->process.pid - kNoSuchPid));
@@ -449,13 +449,15 @@ TEST_CASE_FIXTURE(Fixture, "bare has messages alone, and loss on standard error"
   CHECK(warnings() == "proctap: warning: lost 2 events at rate_limit (over --rate-limit)\n");
 }
 
-TEST_CASE("the roster follows the events, and lets go of the dead once they have passed") {
+TEST_CASE(
+    "the table of live processes follows the events, and lets go of the dead once they have "
+    "passed") {
   const auto process = [](std::int32_t number, std::string_view comm = "sh") {
     return Process{kNoSuchPid + number, 0, 1, comm};
   };
   const Parent first{kNoSuchPid + 1, 1};
   const std::array<std::string_view, 2> words{"a", ""};
-  Roster roster;
+  LiveProcesses live;
   for (const EventBody& body : std::vector<EventBody>{
            kStart, event::Present{process(1), kShell, 0, {"/sh"}, {words}},
            event::Fork{process(2), first}, event::Fork{process(3), first},
@@ -464,25 +466,25 @@ TEST_CASE("the roster follows the events, and lets go of the dead once they have
            event::Comm{process(2, "new"), kNoSuchPid + 2}, event::Comm{process(2, "thread"), 1},
            event::Exit{process(4)}, event::Untracked{process(5)},
            event::Exit{{kNoSuchPid + 1, 0, 99}}}) {
-    roster.observe({1, 1, body});
+    live.observe({1, 1, body});
   }
-  CHECK(members(roster, 2) ==
+  CHECK(members(live, 2) ==
         std::vector<std::string>{"1 sh /sh a ", "2 new /sh a ", "3 ls /ls", "6 sh "});
-  CHECK(members(roster, boot_now()).empty());
+  CHECK(members(live, boot_now()).empty());
 }
 
-TEST_CASE("the roster stays bounded when no exit is seen") {
+TEST_CASE("the table of live processes stays bounded when no exit is seen") {
   const std::string word(30'000, 'x');
   const std::array<std::string_view, 1> words{word};
-  Roster roster;
-  roster.observe(sample(kStart));
+  LiveProcesses live;
+  live.observe(sample(kStart));
   for (std::int32_t number = 1; number < 20'000; ++number) {
-    roster.observe(
+    live.observe(
         {boot_now(), 1, event::Exec{{kNoSuchPid + number, 0, 1}, kShell, 0, {}, {}, {words}}});
   }
-  CHECK(roster.size() <= 2'048);
+  CHECK(live.size() <= 2'048);
   std::size_t bytes = 0;
-  for (const std::string& line : members(roster, 0)) {
+  for (const std::string& line : members(live, 0)) {
     bytes += line.size();
     if (line.size() < word.size() && !line.ends_with("x...")) FAIL("cut in silence: " << line);
   }

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "output/formatter.h"
+#include "output/format/formatter.h"
 
 namespace proctap::output {
 

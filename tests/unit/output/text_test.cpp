@@ -5,8 +5,8 @@
 #include <cstdlib>
 #include <ctime>
 
-#include "output/messages.h"
-#include "output/metrics.h"
+#include "output/format/messages.h"
+#include "output/metrics/metrics.h"
 #include "samples.h"
 
 namespace proctap::output {
@@ -40,7 +40,7 @@ TEST_CASE("text shows every type") {
 05:00:01.123456    4242 1_scheduler     exec /bin/sh
 05:00:01.123456    4242 1_scheduler     comm of thread 4251 was beam.smp
 05:00:01.123456    4242 1_scheduler     exit code 3 after 1.25ms, cpu 500us, peak 2.0 MiB
-05:00:01.123456    4242 1_scheduler     exit by SIGSEGV (core dumped) after 61.0s, cpu 0ns, peak 0.5 MiB
+05:00:01.123456    4242 1_scheduler     exit by SIGSEGV (core dumped) after 1m01s, cpu 0ns, peak 0.5 MiB
 05:00:01.123456    4242 1_scheduler     untracked: path differs
 05:00:01.123456    4242 1_scheduler     thread_start 4252 from 4251
 05:00:01.123456    4242 1_scheduler     thread_exit 4252
@@ -128,14 +128,6 @@ TEST_CASE("no byte of a target's steers the terminal or starts a line") {
                         [](unsigned char shown) { return shown >= ' ' && shown < 0x7F; }));
     }
   }
-}
-
-TEST_CASE("durations keep three digits") {
-  CHECK(duration_text(999) == "999ns");
-  CHECK(duration_text(9'999) == "10.0us");
-  CHECK(duration_text(999'499'000) == "999ms");
-  CHECK(duration_text(1'205'000'000'000) == "20m05s");
-  CHECK(duration_text(90'060'000'000'000) == "25h01m");
 }
 
 TEST_CASE("span histograms add up spans and statistics") {

@@ -5,10 +5,10 @@
 #include <random>
 
 #include "base/text.h"
-#include "report/markers.h"
-#include "report/nesting.h"
-#include "report/sample.h"
-#include "report/table.h"
+#include "report/model/markers.h"
+#include "report/model/sample.h"
+#include "report/render/nesting.h"
+#include "report/render/table.h"
 #include "report/words.h"
 
 namespace proctap::report {
@@ -115,11 +115,6 @@ TEST_CASE("numbers and commands") {
   CHECK(grouped(1'234'567) == "1,234,567");
   CHECK(counted(1, "process") == "1 process");
   CHECK(counted(2, "process") == "2 processes");
-  CHECK(duration_text(999) == "999ns");
-  CHECK(duration_text(12'345'678) == "12.3ms");
-  CHECK(duration_text(999'999'999) == "1.00s");
-  CHECK(duration_text(245'000'000'000) == "4m05s");
-  CHECK(duration_text(266'400'000'000'000) == "3d02h");
   CHECK(size_text(1536) == "1.50K");
   CHECK(command_text(std::vector<std::string>{"/bin/sh", "-c", "echo it's", ""}) ==
         R"(sh -c 'echo it'\''s' '')");

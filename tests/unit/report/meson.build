@@ -1,7 +1,8 @@
 test(
   'report',
   executable(
-    'unit_report', 'bounds_test.cpp', 'reading_test.cpp',
-    dependencies: [report, json, doctest_main],
+    'unit_report', 'bounds_test.cpp', 'events_test.cpp', 'reading_test.cpp',
+    dependencies: [report, output, json, doctest_main],
+    override_options: ['optimization=0'],
   ),
 )

@@ -1,4 +1,4 @@
-// Lines, JSON and times.
+// Lines and JSON.
 #include <doctest/doctest.h>
 #include <sys/mman.h>
 
@@ -6,9 +6,10 @@
 #include <random>
 
 #include "base/handle.h"
-#include "report/json.h"
-#include "report/line.h"
-#include "report/line_reader.h"
+#include "report/read/decoder.h"
+#include "report/read/json.h"
+#include "report/read/line_reader.h"
+#include "report/render/json_writer.h"
 
 namespace proctap::report {
 namespace {
@@ -76,8 +77,9 @@ nlohmann::json rebuilt(const Json& value) {
 std::string cause_of(std::string_view line) {
   JsonParser parser;
   if (const auto fault = parser.parse(line)) return fault->cause;
-  const Result<Type> type = classify(parser.root());
-  return type ? "" : type.error().cause;
+  Decoder decoder;
+  const Result<const Line*> read = decoder.decode(parser.root());
+  return read ? "" : read.error().cause;
 }
 
 TEST_CASE("lines keep their numbers through blanks, CRLF, a BOM and NULs") {
@@ -131,19 +133,11 @@ TEST_CASE("a line that is no event is refused with its cause") {
   CHECK(cause_of(R"({"type":"ready","boot_ns":1e+17,"pid":"new use"})").empty());
   CHECK(cause_of(R"({"type":"ready","boot_ns":-1})") ==
         R"("boot_ns" is not a number of nanoseconds)");
+  CHECK(cause_of(R"({"type":"lost","boot_ns":1,"stage":"new","count":1})").empty());
+  CHECK(cause_of(R"({"type":"exit","boot_ns":1,"pid":1,"proc_id":"1-1","signal":"x"})") ==
+        R"("signal" is not the name of a signal)");
   CHECK(cause_of(R"({"type":"exec","boot_ns":1,"pid":1,"proc_id":"1-1","argv":["a",2]})") ==
         R"("argv" is not an array of strings)");
-}
-
-TEST_CASE("times") {
-  CHECK(parse_time("2026-12-25T05:00:01.123456789Z") == 1'798'174'801'123'456'789);
-  CHECK(parse_time("2026-12-25T06:30:01.5+01:30") == 1'798'174'801'500'000'000);
-  CHECK(parse_time("2026-12-25 05:00:01Z") == 1'798'174'801'000'000'000);
-  CHECK(parse_time("1970-01-01T00:00:00Z") == 0);
-  for (const char* bad : {"", "2026-12-25", "2026-12-25T05:00:01", "9999-01-01T00:00:00Z"}) {
-    CHECK_FALSE(parse_time(bad));
-  }
-  CHECK(format_time(1'798'174'801'000'000'009) == "2026-12-25T05:00:01.000000009Z");
 }
 
 }  // namespace

@@ -1,0 +1,39 @@
+// Turning events into lines.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "output/format/buffer.h"
+#include "proctap/event.h"
+
+namespace proctap::output {
+
+// What a line says beyond its event.
+struct Place {
+  std::uint64_t seq = 0;
+  bool repeat = false;  // it opens a later file of the run
+};
+
+class Formatter {
+ public:
+  Formatter() = default;
+  Formatter(const Formatter&) = delete;
+  Formatter& operator=(const Formatter&) = delete;
+  virtual ~Formatter() = default;
+
+  // Appends whole lines, or nothing if this format does not show such events.
+  virtual void append(Buffer& out, const Event& event, Place place) = 0;
+};
+
+std::unique_ptr<Formatter> json_formatter();
+std::unique_ptr<Formatter> text_formatter(bool colour);
+std::unique_ptr<Formatter> bare_formatter();
+
+// Whether `bare` shows this event on the output.
+inline bool is_message(const EventBody& body) {
+  return std::holds_alternative<event::Marker>(body) || std::holds_alternative<event::Span>(body) ||
+         std::holds_alternative<event::Stats>(body);
+}
+
+}  // namespace proctap::output

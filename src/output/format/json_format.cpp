@@ -1,0 +1,274 @@
+// Events as JSON lines, schema 1. base/event_fields.h says which fields each type has, and this
+// file how each kind of value is spelled. Markers are nearly all of a busy run, so the text that
+// repeats between their lines is kept: for each second, each thread and each marker.
+#include <sys/wait.h>
+
+#include <array>
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "base/event_fields.h"
+#include "base/rfc3339.h"
+#include "base/signal_name.h"
+#include "output/format/formatter.h"
+#include "output/format/hits.h"
+#include "output/format/json_values.h"
+#include "output/format/per_marker.h"
+#include "output/format/scalars.h"
+
+namespace proctap::output {
+namespace {
+
+// The text of a marker's line that is the same at every hit.
+struct MarkerText {
+  struct Argument {
+    std::string lead;   // all between the previous value and this one
+    std::string field;  // its name in `partial`
+    ArgType type;
+  };
+
+  explicit MarkerText(const MarkerInfo& info) {
+    Buffer lead(256);
+    append_quoted(lead << R"(,"provider":)", info.provider);
+    append_quoted(lead << R"(,"name":)", info.name);
+    lead << R"(,"args":{)";
+    for (const Parameter& parameter : info.parameters) {
+      if (!arguments.empty()) lead << ',';
+      append_quoted(lead, parameter.name);
+      arguments.push_back(
+          {std::string((lead << ':').view()), "args." + parameter.name, parameter.type});
+      lead.shrink_to(0);
+    }
+    end = (lead << '}').view();
+  }
+
+  std::vector<Argument> arguments;
+  std::string end;
+};
+
+// The fields from `pid` to `tid` as last written for a thread.
+struct ThreadText {
+  [[nodiscard]] bool is_for(const Process& other, std::int32_t other_tid) const {
+    return tid == other_tid && pid == other.pid && start_ns == other.start_ns &&
+           ns_pid == other.ns_pid && comm == other.comm;
+  }
+
+  std::int32_t pid = -1, ns_pid = 0, tid = 0;
+  std::uint64_t start_ns = 0;
+  std::string comm, fields;
+};
+
+class JsonFormatter final : public Formatter {
+ public:
+  void append(Buffer& out, const Event& event, Place place) override {
+    out_ = &out;
+    if (const auto* const marker = std::get_if<event::Marker>(&event.body)) [[likely]] {
+      out << R"({"type":"marker)";
+      stamp(event, place.seq);
+      hit(*marker);
+    } else {
+      out << R"({"type":")" << kEventNames[event.body.index()];
+      stamp(event, place.seq);
+      std::visit([this](const auto& body) { visit_fields(*this, body); }, event.body);
+      if (place.repeat) key("repeat") << "true";
+    }
+    values_.end_line(out);
+  }
+
+  // The rest of the public part is what visit_fields() calls.
+
+  template <std::integral Number>
+  void field(std::string_view name, Number value, FieldFlags flags = 0) {
+    if (value == 0 && (flags & kOmitIfEmpty) != 0) return;
+    if constexpr (std::same_as<Number, bool>) {
+      key(name) << (value ? "true" : "false");
+    } else if constexpr (std::same_as<Number, std::int64_t>) {
+      key(name) << '"' << rfc3339(value) << '"';
+    } else {
+      key(name) << value;
+    }
+  }
+
+  void field(std::string_view name, std::string_view value, FieldFlags flags = 0) {
+    if (value.empty() && (flags & kOmitIfEmpty) != 0) return;
+    field(name, (flags & kNullIfEmpty) != 0 ? null_if_empty(value) : Text{value});
+  }
+
+  void field(std::string_view name, Text value) { values_.text(key(name), name, value); }
+  void field(std::string_view name, const Argv& argv) { values_.argv(key(name), argv); }
+
+  void field(std::string_view name, const std::optional<Text>& value) {
+    field(name, value.value_or(Text{{}, ValueState::null}));
+    field("other", !value, kOmitIfEmpty);
+  }
+
+  void field(std::string_view name, LossStage stage, FieldFlags /*flags*/) {
+    field(name, loss_stage_name(stage));
+  }
+
+  void field(std::string_view name, std::span<const std::string_view> words) {
+    list(key(name), "[]", words, [this](std::string_view word) { append_quoted(*out_, word); });
+  }
+
+  void field(std::string_view name, std::span<const Bucket> buckets) {
+    list(key(name), "[]", buckets, [this](const Bucket& bucket) {
+      *out_ << R"({"le_ns":)" << bucket.upper_ns << R"(,"count":)" << bucket.count << '}';
+    });
+  }
+
+  void field(std::string_view name, std::span<const MarkerHits> rows) {
+    list(key(name), "{}", hits_by_name(rows), [&out = *out_](const auto& row) {
+      const auto& [marker, hits] = row;
+      append_quoted(out, marker.first + ':' + marker.second);
+      out << R"(:{"fired":)" << hits.fired << R"(,"written":)" << hits.written;
+      out << R"(,"filtered":)" << hits.filtered << R"(,"lost":)" << hits.lost << '}';
+    });
+  }
+
+  // Counts by type of event.
+  void field(std::string_view name, std::span<const std::uint64_t> counts) {
+    std::size_t type = 0;
+    list(key(name), "{}", counts,
+         [&](std::uint64_t count) { *out_ << '"' << kEventNames.at(type++) << "\":" << count; });
+  }
+
+  static bool has(std::string_view /*name*/, const auto& member) {
+    return static_cast<bool>(member);
+  }
+
+  void derived(std::string_view name, const auto& value) { field(name, value); }
+
+  void process_id(std::string_view name, std::int32_t pid, std::uint64_t start_ns,
+                  FieldFlags flags) {
+    if (pid == 0 && (flags & kNullIfEmpty) != 0) {
+      key(name) << "null";
+    } else {
+      key(name) << '"' << pid << '-' << start_ns << '"';
+    }
+  }
+
+  void thread(const Process& owner, std::int32_t tid) {
+    ThreadText& cached = threads_[static_cast<std::uint32_t>(tid) % threads_.size()];
+    if (cached.is_for(owner, tid)) [[likely]] {
+      *out_ << cached.fields;
+    } else {
+      new_thread(owner, tid, cached);
+    }
+  }
+
+  void uid(std::uint32_t uid) {
+    if (uid == kUnknownUid) {
+      values_.missing(key("uid"), "uid", ValueState::unreadable);
+    } else {
+      field("uid", uid);
+    }
+  }
+
+  void wait_status(int status) {
+    if (WIFSIGNALED(status)) {
+      field("signal", signal_name(WTERMSIG(status)));
+      field("core_dumped", WCOREDUMP(status) != 0);
+    } else if (WIFEXITED(status)) {
+      field("exit_code", WEXITSTATUS(status));
+    }
+  }
+
+  void hit(const event::Marker& body) {
+    thread(body.process, body.tid);
+    Buffer& out = *out_;
+    const MarkerText& marker = markers_[*body.info];
+    const Value* value = body.args.data();
+    for (const MarkerText::Argument& argument : marker.arguments) {
+      out << argument.lead;
+      if (argument.type == ArgType::str) {
+        values_.text(out, argument.field, {value->text, value->state});
+      } else {
+        values_.argument(out, argument.field, argument.type, *value);
+      }
+      ++value;
+    }
+    out << marker.end;
+    if (!body.stack.empty() || body.stack_truncated) stack(body);
+  }
+
+ private:
+  static constexpr std::size_t kUpToFraction = sizeof "2026-12-25T05:00:01";
+
+  void stamp(const Event& event, std::uint64_t seq) {
+    const SplitTime moment(event.unix_ns);
+    if (moment.second != second_) [[unlikely]] {
+      second_ = moment.second;
+      rfc3339(event.unix_ns).copy(second_text_.data(), kUpToFraction);
+    }
+    Buffer& out = *out_;
+    out << R"(","seq":)" << seq << R"(,"time":")";
+    char* at = std::copy_n(second_text_.data(), kUpToFraction, out.room(kUpToFraction + 9));
+    *at++ = static_cast<char>('0' + moment.nanosecond / kEightDigits);
+    out.commit(put_eight_digits(at, moment.nanosecond % kEightDigits));
+    out << R"(Z","boot_ns":)" << event.boot_ns;
+  }
+
+  Buffer& key(std::string_view name) { return *out_ << ",\"" << name << "\":"; }
+
+  static Text null_if_empty(std::string_view value) {
+    return {value, value.empty() ? ValueState::null : ValueState::whole};
+  }
+
+  // Appends `items` between `brackets`, with commas.
+  template <typename Items, typename AppendItem>
+  static void list(Buffer& out, std::string_view brackets, const Items& items, AppendItem append) {
+    out << brackets.front();
+    std::string_view separator;
+    for (const auto& item : items) {
+      out << std::exchange(separator, ",");
+      append(item);
+    }
+    out << brackets.back();
+  }
+
+  [[gnu::noinline]] void new_thread(const Process& owner, std::int32_t tid, ThreadText& cached) {
+    const std::size_t start = out_->size();
+    visit_fields(*this, owner);
+    key("tid") << tid;
+    if (!values_.all_whole()) return;  // its `partial` entry is due on every line
+    cached.pid = owner.pid;
+    cached.ns_pid = owner.ns_pid;
+    cached.tid = tid;
+    cached.start_ns = owner.start_ns;
+    cached.comm = owner.comm;
+    cached.fields = out_->view().substr(start);
+  }
+
+  void stack(const event::Marker& marker) {
+    std::size_t depth = 0;
+    const auto name = [&](std::string_view member, std::string_view value) {
+      field_.shrink_to(0);
+      field_ << "stack." << depth << '.' << member;
+      values_.text(key(member), field_.view(), null_if_empty(value));
+    };
+    list(key("stack"), "[]", marker.stack, [&](const Frame& frame) {
+      append_address(*out_ << R"({"address":")", frame.address);
+      *out_ << '"';
+      name("file", frame.file);
+      name("function", frame.function);
+      key("offset") << frame.offset << '}';
+      ++depth;
+    });
+    if (marker.stack_truncated) values_.flag("stack", "truncated");
+  }
+
+  Buffer* out_ = nullptr;  // during append()
+  JsonValues values_;
+  Buffer field_;
+  PerMarker<MarkerText> markers_;
+  std::array<ThreadText, 256> threads_;
+  std::int64_t second_ = std::numeric_limits<std::int64_t>::min();
+  std::array<char, kUpToFraction> second_text_{};
+};
+
+}  // namespace
+
+std::unique_ptr<Formatter> json_formatter() { return std::make_unique<JsonFormatter>(); }
+
+}  // namespace proctap::output

@@ -1,0 +1,60 @@
+// Markers, spans and statistics in words: what `text` and `bare` share.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "output/format/buffer.h"
+#include "output/format/per_marker.h"
+#include "proctap/event.h"
+
+namespace proctap::output {
+
+// A target's text so that a terminal only displays it; "(null)" or the like if there is none.
+void append_shown(Buffer& out, Text value);
+
+// Each call appends the rest of a line, its end, and any indented lines that belong below it.
+class Messages {
+ public:
+  void append(Buffer& out, const event::Marker& marker);
+  void append(Buffer& out, const event::Span& span);
+
+ private:
+  // A message, split at its fields.
+  struct Pattern {
+    struct Field {
+      std::string lead;
+      std::size_t parameter;
+    };
+
+    explicit Pattern(const MarkerInfo& info);
+
+    std::vector<Field> fields;
+    std::string end;
+  };
+
+  void append_message(Buffer& out, const event::Marker& marker);
+
+  PerMarker<Pattern> patterns_;
+};
+
+// The rows that one interval's `stats` events make up.
+class StatsTable {
+ public:
+  // Whether this row begins a table, which wants a heading.
+  bool begins_table(const Event& event);
+  // Another line came between the rows.
+  void interrupt() { open_ = false; }
+
+  static void append_heading(Buffer& out, const event::Stats& stats);
+  static void append_row(Buffer& out, const event::Stats& stats);
+
+ private:
+  bool open_ = false;
+  bool of_spans_ = false;
+  std::uint64_t begun_ns_ = 0;
+};
+
+}  // namespace proctap::output

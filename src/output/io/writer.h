@@ -1,0 +1,62 @@
+// Buffers lines and has a thread of its own write them.
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <thread>
+
+#include "output/io/backlog.h"
+
+namespace proctap::output {
+
+// Only finish() and the destructor wait. But for hurry(), it is for one thread at a time.
+class Writer {
+ public:
+  // `wake` is an eventfd.
+  Writer(std::shared_ptr<Destination> destination, Fd wake);
+  Writer(const Writer&) = delete;
+  Writer& operator=(const Writer&) = delete;
+  ~Writer();
+
+  // Append whole lines here, then call lines_added().
+  Buffer& lines() { return open_.lines; }
+  void lines_added() {
+    if (open_.lines.size() >= kChunkSize - kLineAllowance) [[unlikely]] {
+      flush();
+    }
+  }
+  void flush();
+
+  // These take effect after the lines appended so far.
+  void rotate(std::uint32_t keep);
+  void redirect(std::shared_ptr<Destination> destination);
+
+  // Prints on standard error, which may be stalled too. False if too many are waiting.
+  bool warn(const Error& warning);
+
+  // The memory that unwritten lines hold. It grows only in calls from the appending thread.
+  [[nodiscard]] std::size_t weight() const {
+    return backlog_->weight.load(std::memory_order_relaxed);
+  }
+  [[nodiscard]] std::uint64_t unwritten() const { return backlog_->unwritten; }
+  [[nodiscard]] bool closed() const { return backlog_->closed.load(std::memory_order_relaxed); }
+
+  // As those of Output.
+  Result<> finish(std::optional<std::chrono::nanoseconds> patience);
+  void hurry(std::chrono::nanoseconds patience);
+
+ private:
+  static constexpr std::size_t kLineAllowance = 4096;
+
+  bool join_last_chunk();
+  void wake();
+  void stop();
+
+  std::shared_ptr<Backlog> backlog_;  // a thread that is stuck in a write outlives this object
+  Route route_;
+  Chunk open_;
+  std::thread thread_;
+};
+
+}  // namespace proctap::output

@@ -1,0 +1,36 @@
+// The file behind --metrics-file.
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <string>
+
+#include "proctap/error.h"
+
+namespace proctap::output {
+
+// Has a thread of its own, so that the metrics are still written while the output is stuck.
+class MetricsFile {
+ public:
+  // Fails if the file could never be written. Leaves an existing one as it is.
+  static Result<std::shared_ptr<MetricsFile>> open(const std::string& path);
+
+  struct Shared;
+  explicit MetricsFile(std::shared_ptr<Shared> shared);
+  MetricsFile(const MetricsFile&) = delete;
+  MetricsFile& operator=(const MetricsFile&) = delete;
+  ~MetricsFile();
+
+  // Has the file replaced soon. Unchanged text is written only now and then, to refresh its mtime.
+  void publish(std::string text);
+
+  // Waits, but not long, until the latest text is in place.
+  void wait_until_written();
+
+ private:
+  std::shared_ptr<Shared> shared_;  // a thread that is stuck in a write outlives this object
+  std::string published_;
+  std::chrono::steady_clock::time_point published_at_;
+};
+
+}  // namespace proctap::output

@@ -1,0 +1,103 @@
+#include "report/model/markers.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/value_text.h"
+#include "report/model/ranking.h"
+
+namespace proctap::report {
+namespace {
+
+constexpr int kSignificantBits = 8;
+
+template <typename Map>
+auto& row_for(Map& rows, std::string name) {
+  if (rows.size() >= Markers::kMaxNames && !rows.contains(name)) name = Markers::kOtherName;
+  return rows[std::move(name)];
+}
+
+}  // namespace
+
+void Histogram::add(std::uint64_t nanoseconds, std::uint64_t count) {
+  if (count == 0) return;
+  const int dropped = std::max(64 - std::countl_zero(nanoseconds) - kSignificantBits, 0);
+  Bucket& bucket = buckets_[nanoseconds >> dropped << dropped];
+  bucket.count += count;
+  bucket.longest = std::max(bucket.longest, nanoseconds);
+  count_ += count;
+}
+
+std::optional<std::uint64_t> Histogram::percentile(unsigned percent) const {
+  const std::uint64_t rank = count_ / 100 * percent + (count_ % 100 * percent + 99) / 100;
+  std::uint64_t below = 0;
+  for (const auto& [floor, bucket] : buckets_) {
+    below += bucket.count;
+    if (below >= rank) return bucket.longest;
+  }
+  return std::nullopt;
+}
+
+bool Markers::write(const Event& event) {
+  if (const auto* const marker = std::get_if<event::Marker>(&event.body)) {
+    ++row_for(counts, marker_name(*marker)).count;
+  } else if (const auto* const span = std::get_if<event::Span>(&event.body)) {
+    add_span(*span);
+  } else if (const auto* const stats = std::get_if<event::Stats>(&event.body)) {
+    add_stats(*stats);
+  } else if (const auto* const summary = std::get_if<event::Summary>(&event.body)) {
+    add_summary(*summary);
+  }
+  return true;
+}
+
+void Markers::add_span(const event::Span& span) {
+  const event::Marker& marker = span.marker;
+  const std::uint64_t duration = span.duration_ns;
+  SpanTotals& totals = row_for(spans, marker_name(marker));
+  if (span.unfinished) {
+    ++totals.unfinished;
+  } else {
+    ++totals.count;
+    totals.sum_ns += duration;
+    totals.durations.add(duration);
+  }
+  if (slowest.size() >= slowest_kept_) {
+    if (slowest.empty() || duration <= slowest.rbegin()->first) return;
+    slowest.erase(std::prev(slowest.end()));
+  }
+  slowest.emplace(duration, SlowSpan{marker_name(marker), marker.process.pid, marker.tid,
+                                     runs_.now() - static_cast<std::int64_t>(duration),
+                                     span.unfinished, arguments_of(marker)});
+}
+
+void Markers::add_stats(const event::Stats& stats) {
+  const std::string name = marker_name(stats.provider, stats.name);
+  if (stats.is_span) {
+    SpanTotals& totals = row_for(spans, name);
+    totals.count += stats.count;
+    totals.unfinished += stats.unfinished;
+    totals.sum_ns += stats.sum_ns;
+    totals.from_buckets = true;
+    for (const Bucket& bucket : stats.buckets) totals.durations.add(bucket.upper_ns, bucket.count);
+  } else {
+    row_for(counts, name).count += stats.count;
+  }
+  if (stats.by.empty()) return;
+  keys_dropped += make_room(keys, kMaxKeys, [](const auto& row) { return row.second.count; });
+  KeyTotals& totals = keys[{name, valid_utf8(stats.by), key_of(stats)}];
+  totals.count += stats.count;
+  if (stats.is_span) totals.sum_ns = totals.sum_ns.value_or(0) + stats.sum_ns;
+}
+
+void Markers::add_summary(const event::Summary& summary) {
+  for (const MarkerHits& marker : summary.hits) {
+    auto& known = row_for(counts, marker_name(marker.provider, marker.name)).hits;
+    MarkerTotals::Hits& hits = known ? *known : known.emplace(MarkerTotals::Hits{});
+    hits.fired += marker.fired;
+    hits.filtered += marker.filtered;
+    hits.lost += marker.lost;
+  }
+}
+
+}  // namespace proctap::report

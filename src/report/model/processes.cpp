@@ -1,0 +1,194 @@
+#include "report/model/processes.h"
+
+#include <fmt/core.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+
+#include "base/signal_name.h"
+#include "base/value_text.h"
+#include "report/words.h"
+
+namespace proctap::report {
+namespace {
+
+// `body` is an `exec` or a `present`.
+template <typename Body>
+void set_image(ProcessRecord& process, const Body& body, Moment time) {
+  if (time < process.image_time) return;
+  Image image{.argv = words_of(body.argv), .exe = text_of(body.exe)};
+  if constexpr (requires { body.cwd; }) image.cwd = text_of(body.cwd);
+  if (!body.container_id.empty()) image.container_id = valid_utf8(body.container_id);
+  if (body.uid != kUnknownUid) image.uid = body.uid;
+  if (const std::string_view flaw = flaw_of(body.argv); !flaw.empty()) image.argv_partial = flaw;
+  process.image = std::make_shared<const Image>(std::move(image));
+  process.image_time = time;
+  process.inherited = false;
+}
+
+// `present` comes again in each rotated file and each run, and says less than an `exec`.
+void add_present(ProcessRecord& process, const event::Present& present, Moment time,
+                 std::int64_t unix_ns) {
+  const Image& known = *process.image;
+  const bool adds_argv = !known.argv && words_of(present.argv);
+  if (adds_argv || known.exe != text_of(present.exe)) set_image(process, present, time);
+  if (unix_ns != 0 && present.started_unix_ns != 0 && process.ptid == 0 && !process.ending) {
+    const std::int64_t age = unix_ns - present.started_unix_ns;
+    process.start = time - std::clamp<std::int64_t>(age, 0, kMaxNanoseconds);
+  }
+}
+
+void add_exit(ProcessRecord& process, const event::Exit& exit, Moment time) {
+  Ending ending{
+      .user_ns = exit.user_ns, .system_ns = exit.system_ns, .max_rss_kb = exit.max_rss_kb};
+  if (WIFEXITED(exit.wait_status)) ending.exit_code = WEXITSTATUS(exit.wait_status);
+  if (WIFSIGNALED(exit.wait_status)) {
+    ending.signal = signal_name(WTERMSIG(exit.wait_status));
+    ending.core_dumped = WCOREDUMP(exit.wait_status) != 0;
+  }
+  process.ending = std::move(ending);
+  if (exit.duration_ns != 0) process.start = time - static_cast<std::int64_t>(exit.duration_ns);
+  process.last_seen = time;
+  // An exec that was lost or left out shows here, as an executable that is not the parent's.
+  const std::optional<std::string> exe = text_of(exit.exe);
+  if (exe && exe != process.image->exe && (process.inherited || !process.image->argv)) {
+    process.image = std::make_shared<const Image>(Image{.exe = exe});
+    process.inherited = false;
+  }
+}
+
+// Any event about a target shows that it was alive then, and under which name.
+void add_sighting(ProcessRecord& process, Subject subject, Moment time, bool untracked) {
+  if (process.ending) return;
+  process.start = std::min(process.start, time);
+  if (time < process.last_seen) return;
+  process.last_seen = time;
+  process.untracked = untracked;
+  const bool names_leader = subject.tid == 0 || subject.tid == process.pid || process.comm.empty();
+  if (names_leader && process.comm != subject.process->comm) {
+    process.comm = valid_utf8(subject.process->comm);
+  }
+}
+
+const Parent* parent_in(const EventBody& body) {
+  const auto parent = [](const auto& typed) -> const Parent* {
+    if constexpr (requires { typed.parent; }) return &typed.parent;
+    return nullptr;
+  };
+  return std::visit(parent, body);
+}
+
+}  // namespace
+
+std::string ProcessKey::proc_id() const { return fmt::format("{}-{}", pid, start_ns); }
+
+std::string ProcessRecord::status() const {
+  if (!ending) return untracked ? "untracked" : "running";
+  if (ending->signal) return *ending->signal;
+  return ending->exit_code ? fmt::format("exit {}", *ending->exit_code) : "ended";
+}
+
+std::string ProcessRecord::command() const {
+  if (inherited) return fmt::format("({})", comm);
+  std::string text = image->argv ? command_text(*image->argv) : "";
+  return text.empty() ? fmt::format("[{}]", comm) : text;
+}
+
+ProcessRecord& Processes::find_or_add(const Process& process) {
+  const ProcessKey key{runs_.boot(), process.pid, process.start_ns};
+  const auto [entry, is_new] = by_key_.try_emplace(key, all_.size());
+  if (is_new) {
+    static const auto unknown = std::make_shared<const Image>();
+    all_.push_back({.index = entry->second,
+                    .pid = process.pid,
+                    .key = key,
+                    .image = unknown,
+                    .start = runs_.now(),
+                    .last_seen = runs_.now()});
+  }
+  return all_[entry->second];
+}
+
+const ProcessRecord* Processes::parent_of(const ProcessRecord& process) const {
+  const auto found = process.parent ? by_key_.find(*process.parent) : by_key_.end();
+  return found == by_key_.end() ? nullptr : &all_[found->second];
+}
+
+// The first parent is kept, since an orphan is later handed to another. A recorded `exit` has only
+// its parent's pid, which is not enough to find that parent.
+void Processes::set_parent(ProcessRecord& process, const EventBody& body) const {
+  if (process.ppid != 0 && !std::holds_alternative<event::Fork>(body)) return;
+  const Parent* const parent = parent_in(body);
+  if (parent == nullptr) return;
+  process.ppid = parent->pid;
+  process.parent.reset();
+  if (parent->pid != 0 && !std::holds_alternative<event::Exit>(body)) {
+    process.parent = ProcessKey{runs_.boot(), parent->pid, parent->start_ns};
+  }
+}
+
+void Processes::add_fork(ProcessRecord& process, const event::Fork& fork) const {
+  process.ptid = fork.ptid;
+  if (runs_.now() < process.image_time) return;
+  process.inherited = true;
+  if (const ProcessRecord* parent = parent_of(process)) process.image = parent->image;
+}
+
+bool Processes::write(const Event& event) {
+  const EventBody& body = event.body;
+  const Subject subject = subject_of(body);
+  current_ = nullptr;
+  if (subject.process == nullptr) return true;
+  ProcessRecord& process = find_or_add(*subject.process);
+  current_ = &process;
+  const Moment time = runs_.now();
+  set_parent(process, body);
+  add_sighting(process, subject, time, std::holds_alternative<event::Untracked>(body));
+  if (kEventTypes.at(body.index()).family == EventFamily::hit) {
+    ++process.hits;
+  } else if (const auto* const present = std::get_if<event::Present>(&body)) {
+    add_present(process, *present, time, event.unix_ns);
+  } else if (const auto* const fork = std::get_if<event::Fork>(&body)) {
+    add_fork(process, *fork);
+  } else if (const auto* const exec = std::get_if<event::Exec>(&body)) {
+    set_image(process, *exec, time);
+  } else if (const auto* const exit = std::get_if<event::Exit>(&body)) {
+    add_exit(process, *exit, time);
+  }
+  return true;
+}
+
+std::vector<TreeNode> Processes::tree() const {
+  std::vector<const ProcessRecord*> by_start;
+  by_start.reserve(all_.size());
+  for (const ProcessRecord& process : all_) by_start.push_back(&process);
+  std::ranges::stable_sort(by_start, {}, &ProcessRecord::start);
+
+  std::vector<const ProcessRecord*> roots;
+  std::vector<std::vector<const ProcessRecord*>> children(all_.size());
+  for (const ProcessRecord* process : by_start) {
+    const ProcessRecord* parent = parent_of(*process);
+    (parent == nullptr ? roots : children[parent->index]).push_back(process);
+  }
+  // Parents in a ring, as only an edited file has them, are reached from no root.
+  roots.insert(roots.end(), by_start.begin(), by_start.end());
+
+  std::vector<TreeNode> nodes;
+  std::vector<bool> placed(all_.size());
+  for (const ProcessRecord* root : roots) {
+    for (std::vector<TreeNode> pending{{root, nullptr, 0}}; !pending.empty();) {
+      const TreeNode node = pending.back();
+      pending.pop_back();
+      if (placed[node.process->index]) continue;
+      placed[node.process->index] = true;
+      nodes.push_back(node);
+      const auto& below = children[node.process->index];
+      for (auto child = below.rbegin(); child != below.rend(); ++child) {
+        pending.push_back({*child, node.process, node.depth + 1});
+      }
+    }
+  }
+  return nodes;
+}
+
+}  // namespace proctap::report

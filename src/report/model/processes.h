@@ -1,0 +1,121 @@
+// The processes of a recording: one record each, however many events it has.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "report/model/event_values.h"
+#include "report/model/runs.h"
+
+namespace proctap::report {
+
+// What a process runs. A child shares its parent's until it execs.
+struct Image {
+  std::optional<std::vector<std::string>> argv;
+  std::optional<std::string> exe, cwd, container_id;
+  std::optional<std::uint64_t> uid;
+  std::optional<std::string> argv_partial;  // why `argv` is not as the process had it
+};
+
+struct Ending {
+  std::optional<std::uint64_t> exit_code;
+  std::optional<std::string> signal;
+  bool core_dumped = false;
+  std::uint64_t user_ns = 0, system_ns = 0, max_rss_kb = 0;
+};
+
+// Tells a process from all others in a recording.
+struct ProcessKey {
+  std::uint32_t boot = 0;
+  std::int32_t pid = 0;
+  std::uint64_t start_ns = 0;
+
+  bool operator==(const ProcessKey&) const = default;
+  [[nodiscard]] std::string proc_id() const;
+
+  struct Hash {
+    std::size_t operator()(const ProcessKey& key) const {
+      return key.start_ns * 31 + static_cast<std::size_t>(key.pid);
+    }
+  };
+};
+
+struct ProcessRecord {
+  std::size_t index = 0;  // in order of first sight
+  std::int32_t pid = 0;
+  std::int32_t ppid = 0;
+  std::int32_t ptid = 0;  // the thread that forked it; 0 if that was not seen
+  ProcessKey key;
+  std::optional<ProcessKey> parent;
+  std::string comm;
+  std::shared_ptr<const Image> image;  // the latest; never null
+  Moment image_time = -kMaxNanoseconds;
+  bool inherited = false;  // it forked, and has not been seen to exec
+  bool untracked = false;
+  Moment start = 0;  // may lie before the recording
+  Moment last_seen = 0;
+  std::optional<Ending> ending;
+  std::uint64_t hits = 0;  // marker and span lines
+
+  [[nodiscard]] bool failed() const {
+    return ending && (ending->signal || ending->exit_code.value_or(0) != 0);
+  }
+
+  // Its exit, or the last moment at which it is known to have run.
+  [[nodiscard]] Moment end(Moment recording_end) const {
+    return ending || untracked ? last_seen : recording_end;
+  }
+  [[nodiscard]] std::uint64_t duration(Moment recording_end) const {
+    return static_cast<std::uint64_t>(end(recording_end) - start);
+  }
+
+  // Its own threads', without its children's. Known once it has ended.
+  [[nodiscard]] std::optional<std::uint64_t> cpu_ns() const {
+    if (!ending) return std::nullopt;
+    return ending->user_ns + ending->system_ns;
+  }
+
+  // "exit 2", "SIGKILL", "running" and so on.
+  [[nodiscard]] std::string status() const;
+  [[nodiscard]] std::string command() const;
+};
+
+struct TreeNode {
+  const ProcessRecord* process;
+  const ProcessRecord* parent;  // null for a root
+  std::size_t depth;
+};
+
+class Processes final : public Sink {
+ public:
+  // `runs` must be given each event first.
+  explicit Processes(const Runs& runs) : runs_(runs) {}
+
+  bool write(const Event& event) override;
+
+  // The process that the last event given to write() was about; null if there is none.
+  [[nodiscard]] const ProcessRecord* current() const { return current_; }
+
+  [[nodiscard]] const std::deque<ProcessRecord>& all() const { return all_; }
+
+  // Each process once, after its parent, with siblings by start.
+  [[nodiscard]] std::vector<TreeNode> tree() const;
+
+ private:
+  ProcessRecord& find_or_add(const Process& process);
+  [[nodiscard]] const ProcessRecord* parent_of(const ProcessRecord& process) const;
+  void set_parent(ProcessRecord& process, const EventBody& body) const;
+  void add_fork(ProcessRecord& process, const event::Fork& fork) const;
+
+  const Runs& runs_;
+  std::deque<ProcessRecord> all_;
+  std::unordered_map<ProcessKey, std::size_t, ProcessKey::Hash> by_key_;
+  const ProcessRecord* current_ = nullptr;
+};
+
+}  // namespace proctap::report

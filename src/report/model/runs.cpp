@@ -1,0 +1,96 @@
+#include "report/model/runs.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/rfc3339.h"
+#include "base/value_text.h"
+#include "report/words.h"
+
+namespace proctap::report {
+
+void Runs::switch_to_run(const event::Start& start) {
+  const std::string id = valid_utf8(start.run_id);
+  current_ = id.empty() ? runs_.size() : run_by_id_.try_emplace(id, runs_.size()).first->second;
+  if (current_ < runs_.size()) return;
+  const auto boots = static_cast<std::uint32_t>(boot_by_id_.size());
+  runs_.push_back({
+      .id = id,
+      .host = valid_utf8(start.host),
+      .kernel = valid_utf8(start.kernel),
+      .version = valid_utf8(start.version),
+      .boot = boot_by_id_.try_emplace(std::string(start.boot_id), boots).first->second,
+  });
+}
+
+// The first event of each boot fixes how that boot's clock relates to the recording's.
+Moment Runs::moment_of(const Event& event) {
+  const auto boot_ns = static_cast<std::int64_t>(event.boot_ns);
+  const auto [shift, is_new] = shifts_.try_emplace(boot(), 0);
+  if (is_new) {
+    const std::int64_t booted = event.unix_ns == 0 ? 0 : event.unix_ns - boot_ns;
+    if (shifts_.size() == 1) unix_at_zero_ = booted;
+    shift->second = booted - unix_at_zero_;
+  }
+  return std::clamp(boot_ns + shift->second, -kMaxNanoseconds, kMaxNanoseconds);
+}
+
+bool Runs::write(const Event& event) {
+  if (const auto* const start = std::get_if<event::Start>(&event.body)) switch_to_run(*start);
+  if (runs_.empty()) switch_to_run({});
+  ++events_;
+  now_ = moment_of(event);
+  begin_ = std::min(begin_, now_);
+  end_ = std::max(end_, now_);
+  Run& run = runs_[current_];
+  if (const auto* const lost = std::get_if<event::Lost>(&event.body)) {
+    lost_by_stage_[std::string(loss_stage_name(lost->stage))] += lost->count;
+    run.lost += lost->count;
+  } else if (const auto* const summary = std::get_if<event::Summary>(&event.body)) {
+    run.complete = true;
+    run.total = summary->lost;
+    run.leaked = summary->leaked;
+    run.unmatched.clear();
+    for (const std::string_view pattern : summary->unmatched) {
+      run.unmatched.push_back(valid_utf8(pattern));
+    }
+  }
+  return true;
+}
+
+Loss Runs::loss() const {
+  Loss loss{.stages = lost_by_stage_,
+            .missing_lines = read_.missing_lines,
+            .torn_lines = read_.torn_lines,
+            .bad_lines = read_.bad_lines};
+  for (const Run& run : runs_) {
+    loss.events += std::max(run.lost, run.total);
+    if (run.total > run.lost) loss.stages["unknown"] += run.total - run.lost;
+    if (!run.complete) ++loss.unfinished_runs;
+  }
+  return loss;
+}
+
+std::string Runs::time_of_day(Moment moment) const {
+  return rfc3339(std::max<std::int64_t>(unix_at_zero_ + moment, 0));
+}
+
+std::vector<std::string> describe(const Loss& loss) {
+  std::vector<std::string> sentences;
+  const auto say = [&](std::uint64_t count, std::string_view noun, std::string_view rest) {
+    if (count > 0) sentences.push_back(fmt::format("{} {}", counted(count, noun), rest));
+  };
+  std::string stages;
+  for (const auto& [stage, count] : loss.stages) {
+    stages += fmt::format("{}{} {}", stages.empty() ? "" : ", ", stage, grouped(count));
+  }
+  say(loss.events, "event", fmt::format("lost while tracing ({}).", stages));
+  say(loss.missing_lines, "line", "missing: a rotated file was left out, or lines were removed.");
+  say(loss.torn_lines, "line", "torn: the tracer stopped in mid-write, or is still writing.");
+  say(loss.bad_lines, "bad line", "skipped.");
+  say(loss.unfinished_runs, "run", "with no summary: still going, killed, or cut short.");
+  return sentences;
+}
+
+}  // namespace proctap::report

@@ -1,0 +1,81 @@
+// The runs in a recording, its clock, and everything that is missing from it.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "proctap/sink.h"
+#include "report/model/moment.h"
+#include "report/read/recording.h"
+
+namespace proctap::report {
+
+// One life of a tracer, from `start` to `summary`. Lines before any `start` make a run with no id.
+struct Run {
+  std::string id{}, host{}, kernel{}, version{};
+  std::uint32_t boot = 0;
+  bool complete = false;     // its `summary` is there
+  std::uint64_t lost = 0;    // by its `lost` lines, so without those in files that were not given
+  std::uint64_t total = 0;   // lost, by its `summary`
+  std::uint64_t leaked = 0;  // by its `summary`
+  std::vector<std::string> unmatched{};
+};
+
+struct Loss {
+  std::uint64_t events = 0;  // that the tracer said it lost
+  std::map<std::string, std::uint64_t, std::less<>> stages{};
+  std::uint64_t missing_lines = 0;  // numbers that `seq` skips
+  std::uint64_t torn_lines = 0;
+  std::uint64_t bad_lines = 0;
+  std::uint64_t unfinished_runs = 0;
+};
+
+class Runs final : public Sink {
+ public:
+  bool write(const Event& event) override;
+
+  // Takes in what only the reader of a recording knows, once it has finished.
+  void set_read_totals(const ReadTotals& totals) { read_ = totals; }
+
+  // When the last event given to write() happened, and in which of the recording's boots. A
+  // `proc_id` is unique only within one boot.
+  [[nodiscard]] Moment now() const { return now_; }
+  [[nodiscard]] std::uint32_t boot() const { return runs_[current_].boot; }
+
+  [[nodiscard]] const std::vector<Run>& all() const { return runs_; }
+  [[nodiscard]] Loss loss() const;
+  [[nodiscard]] std::uint64_t events() const { return events_ - read_.repeated_starts; }
+  [[nodiscard]] std::uint64_t unknown_events() const { return read_.unknown_events; }
+
+  // The first and last event's.
+  [[nodiscard]] Moment begin() const { return begin_; }
+  [[nodiscard]] Moment end() const { return end_; }
+  [[nodiscard]] std::string time_of_day(Moment moment) const;
+
+ private:
+  void switch_to_run(const event::Start& start);
+  Moment moment_of(const Event& event);
+
+  std::vector<Run> runs_;
+  std::map<std::string, std::size_t, std::less<>> run_by_id_;
+  std::size_t current_ = 0;
+
+  std::map<std::string, std::uint32_t, std::less<>> boot_by_id_;
+  std::map<std::uint32_t, std::int64_t> shifts_;  // from each boot's clock to the recording's
+  std::int64_t unix_at_zero_ = 0;
+  Moment now_ = 0;
+  Moment begin_ = kMaxNanoseconds;
+  Moment end_ = -kMaxNanoseconds;
+
+  std::map<std::string, std::uint64_t, std::less<>> lost_by_stage_;
+  ReadTotals read_;
+  std::uint64_t events_ = 0;
+};
+
+// Each kind of loss as a sentence; empty if the recording is whole.
+std::vector<std::string> describe(const Loss& loss);
+
+}  // namespace proctap::report

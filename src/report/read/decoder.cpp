@@ -1,0 +1,346 @@
+#include "report/read/decoder.h"
+
+#include <fmt/core.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <charconv>
+#include <csignal>
+#include <forward_list>
+#include <limits>
+#include <utility>
+
+#include "base/event_fields.h"
+#include "base/rfc3339.h"
+#include "base/signal_name.h"
+#include "base/value_text.h"
+#include "report/read/marker_table.h"
+
+namespace proctap::report {
+namespace {
+
+using Kind = Json::Kind;
+
+std::optional<std::uint64_t> parse_number(std::string_view digits, int base = 10) {
+  std::uint64_t number = 0;
+  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number, base);
+  return error == std::errc() && end == digits.end() ? std::optional(number) : std::nullopt;
+}
+
+// parse_rfc3339(), made quick for times as proctap writes them: most share their second with the
+// one before.
+class TimeParser {
+ public:
+  std::optional<std::int64_t> parse(std::string_view text) {
+    constexpr std::size_t kUpToFraction = std::string_view("2026-12-25T05:00:01.").size();
+    const bool usual =
+        text.size() == kUpToFraction + 10 && text[kUpToFraction - 1] == '.' && text.back() == 'Z';
+    const auto fraction = usual ? parse_number(text.substr(kUpToFraction, 9)) : std::nullopt;
+    if (!fraction) return parse_rfc3339(text);
+    if (text.substr(0, kUpToFraction) != second_text_) {
+      const std::optional<std::int64_t> time = parse_rfc3339(text);
+      if (!time) return time;
+      second_text_ = text.substr(0, kUpToFraction);
+      second_ns_ = *time - static_cast<std::int64_t>(*fraction);
+    }
+    return second_ns_ + static_cast<std::int64_t>(*fraction);
+  }
+
+ private:
+  std::string second_text_;
+  std::int64_t second_ns_ = 0;
+};
+
+}  // namespace
+
+// What an event's views refer to, beside the parsed line.
+struct Decoder::Storage {
+  MarkerTable markers;
+  TimeParser times;
+  std::forward_list<std::string> texts;
+  std::vector<std::string_view> argv, words;
+  std::vector<Value> args;
+  std::vector<Frame> frames;
+  std::vector<Bucket> buckets;
+  std::vector<MarkerHits> hits;
+  std::array<std::uint64_t, kEventNames.size()> counts{};
+};
+
+namespace {
+
+// The `line` of visit_fields() that fills an event in. It keeps the first fault and goes on.
+class FieldReader {
+ public:
+  FieldReader(const Json& json, std::string_view type, Decoder::Storage& storage)
+      : json_(json), partial_(json["partial"]), raw_(json["raw"]), type_(type), storage_(storage) {
+    storage_.texts.clear();
+  }
+
+  std::optional<Error>& fault() { return fault_; }
+
+  template <std::unsigned_integral Count>
+  void field(std::string_view name, Count& member, FieldFlags flags = 0) {
+    member = static_cast<Count>(
+        (flags & kDuration) != 0
+            ? number(name, flags, kMaxNanoseconds, "a number of nanoseconds")
+            : number(name, flags, std::numeric_limits<Count>::max(), "a whole number"));
+  }
+
+  void field(std::string_view name, std::int32_t& id, FieldFlags flags = 0) {
+    id = static_cast<std::int32_t>(
+        number(name, flags, std::numeric_limits<std::int32_t>::max(), "a process or thread id"));
+  }
+
+  void field(std::string_view name, std::int64_t& unix_ns, FieldFlags flags = 0) {
+    constexpr std::string_view kExpected = "an RFC 3339 time from 1970 to 2100";
+    const Json& value = find(name, flags, Kind::string, kExpected);
+    if (value.is_null()) return;
+    const std::optional<std::int64_t> time = storage_.times.parse(value.text());
+    if (!time) refuse(name, kExpected);
+    unix_ns = time.value_or(0);
+  }
+
+  void field(std::string_view name, bool& flag, FieldFlags flags = 0) {
+    flag = find(name, flags, Kind::boolean, "true or false").is_true();
+  }
+
+  void field(std::string_view name, std::string_view& text, FieldFlags flags = 0) {
+    text = original(find(name, flags, Kind::string, "a string"), raw_[name]);
+  }
+
+  void field(std::string_view name, Text& text, FieldFlags flags = 0) {
+    const Json& value = find(name, flags, Kind::string, "a string");
+    text = {original(value, raw_[name]), state_of(value, name)};
+  }
+
+  void field(std::string_view name, std::optional<Text>& key) {
+    if (!json_["other"].is_true()) field(name, key.emplace());
+  }
+
+  void field(std::string_view name, LossStage& stage, FieldFlags flags) {
+    std::string_view text;
+    field(name, text, flags);
+    stage =
+        static_cast<LossStage>(std::ranges::find(kLossStageNames, text) - kLossStageNames.begin());
+  }
+
+  void field(std::string_view name, Argv& argv) {
+    const Json& value = strings(name, storage_.argv);
+    argv = {storage_.argv, state_of(value, name), partial_[name].text() == "redacted"};
+  }
+
+  void field(std::string_view name, std::span<const std::string_view>& words) {
+    strings(name, storage_.words);
+    words = storage_.words;
+  }
+
+  void field(std::string_view name, std::span<const Bucket>& buckets) {
+    storage_.buckets.clear();
+    for (const Json& row : find(name, 0, Kind::array, "an array")) {
+      storage_.buckets.push_back({row["le_ns"].natural(), row["count"].natural()});
+    }
+    buckets = storage_.buckets;
+  }
+
+  void field(std::string_view name, std::span<const MarkerHits>& hits) {
+    storage_.hits.clear();
+    for (const Json& row : find(name, 0, Kind::object, "an object")) {
+      const std::size_t colon = row.key().find(':');
+      storage_.hits.push_back({row.key().substr(0, colon == std::string_view::npos ? 0 : colon),
+                               row.key().substr(colon + 1), row["fired"].natural(),
+                               row["written"].natural(), row["filtered"].natural(),
+                               row["lost"].natural()});
+    }
+    hits = storage_.hits;
+  }
+
+  // Counts by type of event.
+  void field(std::string_view name, std::span<const std::uint64_t>& counts) {
+    const Json& value = json_[name];
+    std::ranges::transform(kEventNames, storage_.counts.begin(),
+                           [&](std::string_view type) { return value[type].natural(); });
+    counts = storage_.counts;
+  }
+
+  bool has(std::string_view name, bool& flag) const { return flag = !json_[name].is_null(); }
+
+  template <typename T>
+  bool has(std::string_view name, std::optional<T>& member) const {
+    if (!json_[name].is_null()) member = T{};
+    return member.has_value();
+  }
+
+  static void derived(std::string_view /*name*/, const auto& /*value*/) {}
+
+  // An id that has been rewritten into another form still tells processes apart, by its hash.
+  void process_id(std::string_view name, std::int32_t /*pid*/, std::uint64_t& start_ns,
+                  FieldFlags flags) {
+    const std::string_view id = find(name, flags, Kind::string, "a string").text();
+    if (id.empty()) return;
+    const std::optional<std::uint64_t> start = parse_number(id.substr(id.find('-') + 1));
+    start_ns = start ? *start : std::hash<std::string_view>()(id);
+  }
+
+  void thread(Process& process, std::int32_t& tid) {
+    visit_fields(*this, process);
+    field("tid", tid);
+  }
+
+  void uid(std::uint32_t& uid) {
+    field("uid", uid);
+    if (json_["uid"].is_null()) uid = kUnknownUid;
+  }
+
+  void wait_status(int& status) {
+    const auto code = static_cast<int>(number("exit_code", 0, 255, "a whole number up to 255"));
+    status = json_["exit_code"].is_null() ? kUnknownWaitStatus : W_EXITCODE(code, 0);
+    const Json& signal = find("signal", 0, Kind::string, "a string");
+    bool core_dumped = false;
+    field("core_dumped", core_dumped);
+    if (signal.is_null()) return;
+    for (int candidate = 1; candidate < NSIG; ++candidate) {
+      if (signal_name(candidate) != signal.text()) continue;
+      status = candidate | (core_dumped ? WCOREFLAG : 0);
+      return;
+    }
+    refuse("signal", "the name of a signal");
+  }
+
+  void hit(event::Marker& marker) {
+    thread(marker.process, marker.tid);
+    const std::string_view provider = find("provider", kRequired, Kind::string, "a string").text();
+    const std::string_view name = find("name", kRequired, Kind::string, "a string").text();
+    const Json& args = find("args", 0, Kind::object, "an object");
+    marker.info = &storage_.markers.find_or_add(provider, name, args);
+    storage_.args.clear();
+    for (const Json& value : args) storage_.args.push_back(argument(value));
+    marker.args = storage_.args;
+    storage_.frames.clear();
+    for (const Json& frame : find("stack", 0, Kind::array, "an array")) add_frame(frame);
+    marker.stack = storage_.frames;
+    marker.stack_truncated = !partial_["stack"].is_null();
+  }
+
+ private:
+  void refuse(std::string_view name, std::string_view expected) {
+    if (!fault_) fault_ = Error{fmt::format("\"{}\" is not {}", name, expected)};
+  }
+
+  // A member of the line that is of `kind`, or else a null value.
+  const Json& find(std::string_view name, FieldFlags flags, Kind kind, std::string_view expected) {
+    static const Json absent;
+    const Json& value = json_[name];
+    if (value.kind() == kind) return value;
+    if (!value.is_null()) {
+      refuse(name, expected);
+    } else if ((flags & kRequired) != 0 && !fault_) {
+      fault_ = Error{fmt::format("this {} has no \"{}\"", type_, name)};
+    }
+    return absent;
+  }
+
+  std::uint64_t number(std::string_view name, FieldFlags flags, std::uint64_t most,
+                       std::string_view expected) {
+    const std::uint64_t value = find(name, flags, Kind::natural, expected).natural();
+    if (value > most) refuse(name, expected);
+    return std::min(value, most);
+  }
+
+  const Json& strings(std::string_view name, std::vector<std::string_view>& words) {
+    constexpr std::string_view kExpected = "an array of strings";
+    const Json& array = find(name, 0, Kind::array, kExpected);
+    const Json& raw = raw_[name];
+    auto raw_word = raw.begin();
+    words.clear();
+    for (const Json& word : array) {
+      if (word.kind() != Kind::string) refuse(name, kExpected);
+      words.push_back(raw_word == raw.end() ? word.text() : original(word, *raw_word));
+      if (raw_word != raw.end()) ++raw_word;
+    }
+    return array;
+  }
+
+  std::string_view keep(std::string text) { return storage_.texts.emplace_front(std::move(text)); }
+
+  // The bytes that the string `value` was made from, given its entry in `raw`. If they do not make
+  // that string, someone has edited it, perhaps to hide a secret, and the edit stands.
+  std::string_view original(const Json& value, const Json& raw) {
+    if (raw.is_null()) return value.text();
+    std::optional<std::string> bytes = parse_base64(raw.text());
+    const bool matches = bytes && (valid_utf8(*bytes) == value.text() ||
+                                   valid_utf8(without_cut_character(*bytes)) == value.text());
+    return matches ? keep(std::move(*bytes)) : value.text();
+  }
+
+  // `name` is the value's name in `partial`.
+  [[nodiscard]] ValueState state_of(const Json& value, std::string_view name) const {
+    const std::string_view reason = partial_[name].text();
+    if (!value.is_null()) return reason == "truncated" ? ValueState::truncated : ValueState::whole;
+    if (reason == "unreadable") return ValueState::unreadable;
+    return reason == "unsupported" ? ValueState::unsupported : ValueState::null;
+  }
+
+  Value argument(const Json& value) {
+    if (value.kind() > Kind::string) return {ValueState::whole, 0, keep(value.display())};
+    const std::string name = partial_.is_null() ? "" : fmt::format("args.{}", value.key());
+    return {state_of(value, name), value.bits(), original(value, raw_[name])};
+  }
+
+  void add_frame(const Json& frame) {
+    const auto text = [&](std::string_view member) {
+      if (raw_.is_null()) return frame[member].text();
+      const std::string name = fmt::format("stack.{}.{}", storage_.frames.size(), member);
+      return original(frame[member], raw_[name]);
+    };
+    std::string_view address = frame["address"].text();
+    if (address.starts_with("0x")) address.remove_prefix(2);
+    storage_.frames.push_back({parse_number(address, 16).value_or(0), text("file"),
+                               text("function"), frame["offset"].natural()});
+  }
+
+  const Json& json_;
+  const Json& partial_;
+  const Json& raw_;
+  std::string_view type_;
+  Decoder::Storage& storage_;
+  std::optional<Error> fault_;
+};
+
+template <typename Body>
+constexpr EventBody empty_body(EventTypeOf<Body> /*row*/) {
+  return Body{};
+}
+
+// Indexed as kEventNames.
+constexpr auto kEmptyBodies =
+    std::apply([](auto... rows) { return std::array{empty_body(rows)...}; }, kEventTable);
+
+}  // namespace
+
+Decoder::Decoder() : storage_(std::make_unique<Storage>()) {}
+Decoder::~Decoder() = default;
+
+Result<const Line*> Decoder::decode(const Json& json) {
+  if (json.kind() != Kind::object) return Error{"it is not a JSON object"};
+  if (json["type"].kind() != Kind::string) return Error{"it has no \"type\""};
+  const std::string_view name = json["type"].text();
+  line_.event.reset();
+  line_.seq = json["seq"].optional_natural();
+  line_.schema = 0;
+  const auto type = std::ranges::find(kEventNames, name);
+  if (type == kEventNames.end()) return &line_;
+
+  Event& event = line_.event.emplace(Event{0, 0, kEmptyBodies.at(type - kEventNames.begin())});
+  FieldReader reader(json, name, *storage_);
+  reader.field("boot_ns", event.boot_ns, kRequired | kDuration);
+  if (line_.seq || reader.has("seq", line_.seq)) reader.field("seq", *line_.seq);
+  reader.field("time", event.unix_ns);
+  if (std::holds_alternative<event::Start>(event.body)) reader.field("schema", line_.schema);
+  if (line_.schema <= kSchemaVersion) {
+    std::visit([&](auto& body) { visit_fields(reader, body); }, event.body);
+  }
+  if (reader.fault()) return std::move(*reader.fault());
+  return &line_;
+}
+
+}  // namespace proctap::report

@@ -1,0 +1,84 @@
+#include "report/read/line_reader.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "base/errors.h"
+
+namespace proctap::report {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr std::size_t kChunk = std::size_t{64} << 10U;
+
+struct Encoding {
+  std::string_view magic, name, decoder;
+};
+constexpr std::array kEncodings{
+    Encoding{"\x1f\x8b", "compressed with gzip", "zcat -f"},
+    Encoding{"\x28\xb5\x2f\xfd", "compressed with zstd", "zstdcat"},
+    Encoding{"\xfd\x37zXZ", "compressed with xz", "xzcat"},
+    Encoding{"BZh", "compressed with bzip2", "bzcat"},
+    Encoding{"\xff\xfe", "UTF-16, not UTF-8", "iconv -f UTF-16 -t UTF-8"},
+    Encoding{"\xfe\xff", "UTF-16, not UTF-8", "iconv -f UTF-16 -t UTF-8"},
+    Encoding{"{\0\"\0"sv, "UTF-16, not UTF-8", "iconv -f UTF-16LE -t UTF-8"},
+};
+
+Result<> check_encoding(std::string_view head) {
+  for (const Encoding& encoding : kEncodings) {
+    if (head.starts_with(encoding.magic)) {
+      return Error{fmt::format("it is {}", encoding.name),
+                   fmt::format("pipe it in: {} FILE | proctap ...", encoding.decoder)};
+    }
+  }
+  return {};
+}
+
+std::string_view stripped(std::string_view line) {
+  constexpr std::string_view kPadding = " \t\r\0"sv;
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
+  line.remove_prefix(std::min(line.find_first_not_of(kPadding), line.size()));
+  return line.substr(0, line.find_last_not_of(kPadding) + 1);
+}
+
+}  // namespace
+
+Result<> LineReader::fill() {
+  buffer_.erase(0, std::exchange(start_, 0));
+  searched_ = buffer_.size();
+  buffer_.resize(searched_ + kChunk);
+  const ssize_t got = TEMP_FAILURE_RETRY(::read(fd_, &buffer_[searched_], kChunk));
+  if (got < 0) return system_error("cannot read it", errno, "name the files of a recording");
+  buffer_.resize(searched_ + static_cast<std::size_t>(got));
+  ended_ = got == 0;
+  const bool first = std::exchange(bytes_read_, bytes_read_ + static_cast<std::size_t>(got)) == 0;
+  return first ? check_encoding(buffer_) : Result<>();
+}
+
+Result<TextLine> LineReader::next() {
+  while (!ended_ || start_ < buffer_.size()) {
+    const std::size_t stop = std::min(buffer_.find('\n', searched_), buffer_.size());
+    const bool whole = stop < buffer_.size() || ended_;
+    const std::string_view line = std::string_view(buffer_).substr(start_, stop - start_);
+    if (!whole && line.size() <= kMaxLineBytes) {
+      PROCTAP_TRY(fill());
+      continue;
+    }
+    start_ = searched_ = std::min(stop + 1, buffer_.size());
+    if (std::exchange(skipping_, !whole)) continue;
+    ++number_;
+    if (line.size() > kMaxLineBytes) return TextLine{TextLine::Kind::too_long, {}, number_};
+    if (const std::string_view text = stripped(line); !text.empty()) {
+      return TextLine{TextLine::Kind::text, text, number_};
+    }
+  }
+  return TextLine{};
+}
+
+}  // namespace proctap::report

@@ -1,0 +1,49 @@
+#include "report/read/marker_table.h"
+
+#include <limits>
+
+namespace proctap::report {
+namespace {
+
+constexpr std::size_t kMaxBytes = std::size_t{2} << 20U;
+
+ArgType type_of(const Json& value) {
+  constexpr std::uint64_t kMaxSigned = std::numeric_limits<std::int64_t>::max();
+  switch (value.kind()) {
+    case Json::Kind::boolean: return ArgType::boolean;
+    case Json::Kind::negative: return ArgType::integer;
+    case Json::Kind::natural:
+      return value.natural() <= kMaxSigned ? ArgType::integer : ArgType::unsigned_integer;
+    case Json::Kind::real: return ArgType::real;
+    default: return ArgType::str;
+  }
+}
+
+}  // namespace
+
+const MarkerInfo& MarkerTable::find_or_add(std::string_view provider, std::string_view name,
+                                           const Json& args) {
+  // Parsed JSON is UTF-8, which has no such byte.
+  constexpr char kSeparator = '\xff';
+  signature_.assign(provider).append(1, kSeparator).append(name);
+  for (const Json& value : args) {
+    signature_ += kSeparator;
+    signature_ += static_cast<char>(type_of(value));
+    signature_ += value.key();
+  }
+  if (const auto known = by_signature_.find(signature_); known != by_signature_.end()) {
+    return known->second;
+  }
+  if (bytes_ > kMaxBytes) {
+    by_signature_.clear();
+    bytes_ = 0;
+  }
+  MarkerInfo info{next_id_++, std::string(provider), std::string(name)};
+  for (const Json& value : args) {
+    info.parameters.push_back({std::string(value.key()), type_of(value)});
+  }
+  bytes_ += sizeof info + 2 * signature_.size() + info.parameters.size() * sizeof(Parameter);
+  return by_signature_.emplace(signature_, std::move(info)).first->second;
+}
+
+}  // namespace proctap::report

@@ -1,0 +1,283 @@
+#include "report/render/text_report.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <limits>
+#include <set>
+
+#include "base/duration_text.h"
+#include "report/model/ranking.h"
+#include "report/render/table.h"
+#include "report/words.h"
+
+namespace proctap::report {
+namespace {
+
+constexpr std::size_t kTreeRows = 200;
+constexpr std::size_t kListRows = 50;
+constexpr std::size_t kDeepestIndent = 8;
+
+std::string duration_cell(std::optional<std::uint64_t> nanoseconds) {
+  return nanoseconds ? duration_text(*nanoseconds) : "-";
+}
+
+std::string indent(std::size_t depth) {
+  if (depth <= kDeepestIndent) return std::string(depth, ' ') + (depth > 0 ? "`- " : "");
+  return fmt::format("{:>{}}`- ", depth, kDeepestIndent);
+}
+
+// The failed and the longest-lived, each with its ancestors, as far as `rows` allows.
+std::vector<bool> choose_rows(const std::vector<TreeNode>& tree, std::size_t rows, Moment end) {
+  std::vector<const ProcessRecord*> parents(tree.size());
+  for (const TreeNode& node : tree) parents[node.process->index] = node.parent;
+  const auto interest = [end](const TreeNode& node) {
+    return std::pair(node.process->failed(), node.process->duration(end));
+  };
+  std::vector<bool> chosen(tree.size());
+  for (const TreeNode* node : highest(tree, rows, interest)) {
+    std::vector<std::size_t> line;
+    for (const ProcessRecord* at = node->process; at != nullptr && !chosen[at->index];) {
+      line.push_back(at->index);
+      at = parents[at->index];
+    }
+    for (; !line.empty() && rows > 0; line.pop_back(), --rows) chosen[line.back()] = true;
+  }
+  return chosen;
+}
+
+class TextReport {
+ public:
+  TextReport(const Findings& findings, bool full) : findings_(findings), full_(full) {}
+
+  std::string text() && {
+    loss();
+    overview();
+    tree();
+    failures();
+    process_table("Slowest processes", findings_.slowest_processes(), 0);
+    programs();
+    markers();
+    spans();
+    slowest_spans();
+    keys();
+    erlang();
+    return std::move(text_);
+  }
+
+ private:
+  [[nodiscard]] std::size_t limit(std::size_t rows) const {
+    return full_ ? std::numeric_limits<std::size_t>::max() : rows;
+  }
+
+  void section(std::string_view title, const Table& table, std::size_t left_out) {
+    text_ += fmt::format("\n{}\n{}", title, table.text());
+    if (left_out > 0) text_ += fmt::format("... and {} more; see --full\n", grouped(left_out));
+  }
+
+  // A table of the rows of a map with the highest scores.
+  template <typename Rows, typename Score, typename Cells>
+  void ranking(std::string_view title, Table table, const Rows& rows, std::size_t most, Score score,
+               Cells cells) {
+    if (rows.empty()) return;
+    const auto shown = highest(rows, limit(most), [&](auto& row) { return score(row.second); });
+    for (const auto* row : shown) table.add(cells(row->first, row->second));
+    section(title, table, rows.size() - shown.size());
+  }
+
+  void loss() {
+    const std::vector<std::string> sentences = describe(findings_.runs.loss());
+    if (sentences.empty()) text_ += "Nothing was lost.\n";
+    for (const std::string& sentence : sentences) text_ += wrapped("LOSS: ", sentence);
+  }
+
+  void overview() {
+    const Runs& runs = findings_.runs;
+    const auto& all = findings_.processes.all();
+    std::set<std::string> hosts;
+    std::set<std::string> unmatched;
+    for (const Run& run : runs.all()) {
+      if (!run.host.empty()) hosts.insert(run.host);
+      unmatched.insert(run.unmatched.begin(), run.unmatched.end());
+    }
+    std::string when = fmt::format(
+        "{} from {}Z", duration_text(static_cast<std::uint64_t>(runs.end() - runs.begin())),
+        runs.time_of_day(runs.begin()).substr(0, 19));
+    if (hosts.size() == 1) when += " on " + *hosts.begin();
+    if (hosts.size() > 1) when += " on " + counted(hosts.size(), "host");
+    if (runs.all().size() > 1) when += " in " + counted(runs.all().size(), "run");
+    const auto failed =
+        static_cast<std::uint64_t>(std::ranges::count_if(all, &ProcessRecord::failed));
+    text_ += '\n' + wrapped("Recorded   ", when + ", " + counted(runs.events(), "event"));
+    text_ += wrapped(
+        "Processes  ",
+        fmt::format("{}, of which {} failed; those that ended used {} of CPU", grouped(all.size()),
+                    grouped(failed), duration_text(findings_.cpu_ns())));
+    if (runs.unknown_events() > 0) {
+      text_ += wrapped("Ignored    ", counted(runs.unknown_events(), "event") + " of unknown type");
+    }
+    for (const std::string& pattern : unmatched) text_ += wrapped("Unmatched  ", pattern);
+  }
+
+  static Table process_headings() {
+    return Table({">PID", ">TIME", ">CPU", ">RSS", "STATUS", "COMMAND"});
+  }
+
+  [[nodiscard]] std::vector<std::string> process_cells(const ProcessRecord& process,
+                                                       std::size_t depth) const {
+    const std::optional<Ending>& ending = process.ending;
+    return {std::to_string(process.pid),
+            duration_text(process.duration(findings_.runs.end())) + (ending ? "" : "+"),
+            duration_cell(process.cpu_ns()),
+            ending ? size_text(ending->max_rss_kb * 1024) : "-",
+            process.status() + (ending && ending->core_dumped ? " core" : ""),
+            indent(depth) + process.command()};
+  }
+
+  void process_table(std::string_view title, const std::vector<const ProcessRecord*>& processes,
+                     std::size_t left_out) {
+    if (processes.empty() || findings_.processes.all().size() == 1) return;
+    Table table = process_headings();
+    for (const ProcessRecord* process : processes) table.add(process_cells(*process, 0));
+    section(title, table, left_out);
+  }
+
+  void tree() {
+    const std::vector<TreeNode> nodes = findings_.processes.tree();
+    if (nodes.empty()) return;
+    const std::size_t rows = std::min(nodes.size(), limit(kTreeRows));
+    const std::vector<bool> chosen = choose_rows(nodes, rows, findings_.runs.end());
+    Table table = process_headings();
+    for (const TreeNode& node : nodes) {
+      if (chosen[node.process->index]) table.add(process_cells(*node.process, node.depth));
+    }
+    section(rows < nodes.size() ? "Process tree (the failed and the slowest)" : "Process tree",
+            table, nodes.size() - rows);
+  }
+
+  void failures() {
+    std::vector<const ProcessRecord*> failed;
+    for (const ProcessRecord& process : findings_.processes.all()) {
+      if (process.failed()) failed.push_back(&process);
+    }
+    // The first to fail is most often the cause of the others.
+    std::ranges::stable_sort(failed, {}, &ProcessRecord::last_seen);
+    const std::size_t total = failed.size();
+    failed.resize(std::min(total, limit(findings_.top)));
+    process_table("Failures, earliest first", failed, total - failed.size());
+  }
+
+  void programs() {
+    const auto programs = findings_.programs();
+    const auto total = static_cast<double>(findings_.cpu_ns());
+    if (programs.size() < 2 || total == 0) return;
+    ranking(
+        "CPU by program", Table({">COUNT", ">CPU", ">SHARE", "PROGRAM"}), programs, findings_.top,
+        [](const Program& program) { return program.cpu_ns; },
+        [total](const std::string& name, const Program& program) {
+          const double share = 100 * static_cast<double>(program.cpu_ns) / total;
+          return std::vector{grouped(program.count), duration_text(program.cpu_ns),
+                             fmt::format("{:.1f}%", share), name};
+        });
+  }
+
+  void markers() {
+    auto counts = findings_.markers.counts;
+    const auto score = [](const MarkerTotals& totals) {
+      return std::max(totals.count, totals.hits ? totals.hits->fired : 0);
+    };
+    const std::size_t silent =
+        std::erase_if(counts, [&](const auto& row) { return !full_ && score(row.second) == 0; });
+    ranking("Markers", Table({">RECORDED", ">FIRED", ">FILTERED", ">LOST", "MARKER"}), counts,
+            kListRows, score, [](const std::string& name, const MarkerTotals& totals) {
+              const auto& hits = totals.hits;
+              return std::vector{grouped(totals.count), hits ? grouped(hits->fired) : "-",
+                                 hits ? grouped(hits->filtered) : "-",
+                                 hits ? grouped(hits->lost) : "-", name};
+            });
+    if (!counts.empty() && !findings_.markers.spans.empty()) {
+      text_ += "Hits that became spans are recorded under Spans.\n";
+    }
+    if (silent > 0) {
+      text_ += fmt::format("{}{} never fired; see --full\n", counts.empty() ? "\n" : "",
+                           counted(silent, "marker"));
+    }
+  }
+
+  void spans() {
+    const auto& spans = findings_.markers.spans;
+    ranking(
+        "Spans", Table({">COUNT", ">OPEN", ">TOTAL", ">P50", ">P90", ">P99", ">MAX", "SPAN"}),
+        spans, kListRows, [](const SpanTotals& totals) { return totals.sum_ns; },
+        [](const std::string& name, const SpanTotals& totals) {
+          std::vector cells{grouped(totals.count), grouped(totals.unfinished),
+                            duration_text(totals.sum_ns)};
+          for (const unsigned percent : {50U, 90U, 99U, 100U}) {
+            const auto value = totals.durations.percentile(percent);
+            const std::string_view bound = value && totals.from_buckets ? "<" : "";
+            cells.push_back(fmt::format("{}{}", bound, duration_cell(value)));
+          }
+          cells.push_back(name);
+          return cells;
+        });
+  }
+
+  void slowest_spans() {
+    if (findings_.markers.slowest.empty()) return;
+    Table table({">TIME", ">PID", "SPAN", "ARGUMENTS"});
+    for (const auto& [duration, span] : findings_.markers.slowest) {
+      std::string arguments;
+      for (const Argument& argument : span.args) {
+        if (!arguments.empty()) arguments += ' ';
+        arguments += span.args.size() == 1 ? argument.value : argument.name + "=" + argument.value;
+      }
+      table.add({duration_text(duration) + (span.unfinished ? "+" : ""), std::to_string(span.pid),
+                 span.name.substr(span.name.find(':') + 1), arguments});
+    }
+    section("Slowest spans", table, 0);
+  }
+
+  void keys() {
+    ranking(
+        "Counts by key", Table({">COUNT", ">TOTAL", "MARKER", "KEY"}), findings_.markers.keys,
+        findings_.top, [](const KeyTotals& totals) { return totals.count; },
+        [](const StatsKey& key, const KeyTotals& totals) {
+          return std::vector{grouped(totals.count), duration_cell(totals.sum_ns), key.name,
+                             key.value ? key.by + "=" + *key.value : "(other)"};
+        });
+    dropped(findings_.markers.keys_dropped);
+  }
+
+  void erlang() {
+    const Erlang& erlang = findings_.erlang;
+    const auto weight = [](const Traffic& traffic) { return traffic.weight(); };
+    ranking("Erlang drivers", Table({">CALLS", ">BYTES", "DRIVER"}), erlang.drivers, kListRows,
+            weight, [](const std::string& name, const Traffic& traffic) {
+              return std::vector{grouped(traffic.calls), grouped(traffic.bytes), name};
+            });
+    ranking("Erlang ports", Table({">CALLS", ">BYTES", ">PID", "PORT", "DRIVER", "NAME"}),
+            erlang.ports, findings_.top, weight, [](const auto& key, const Port& port) {
+              return std::vector{grouped(port.calls), grouped(port.bytes), std::to_string(port.pid),
+                                 key.second,          port.driver,         port.name};
+            });
+    dropped(erlang.rows_dropped);
+  }
+
+  void dropped(std::uint64_t rows) {
+    if (rows == 0) return;
+    text_ += wrapped("", counted(rows, "small row") +
+                             " went to bound memory, so the counts above may be too low.");
+  }
+
+  const Findings& findings_;
+  bool full_;
+  std::string text_;
+};
+
+}  // namespace
+
+std::string text_report(const Findings& findings, bool full) {
+  return TextReport(findings, full).text();
+}
+
+}  // namespace proctap::report
