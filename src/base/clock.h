@@ -9,12 +9,24 @@ namespace proctap {
 inline constexpr std::uint64_t kMillisecond = 1'000'000;
 inline constexpr std::uint64_t kSecond = 1'000'000'000;
 
+inline std::uint64_t nanoseconds_in(const timespec& time) {
+  return static_cast<std::uint64_t>(time.tv_sec) * kSecond +
+         static_cast<std::uint64_t>(time.tv_nsec);
+}
+
 inline std::uint64_t clock_ns(clockid_t clock) {
   timespec now{};
   ::clock_gettime(clock, &now);
-  return static_cast<std::uint64_t>(now.tv_sec) * kSecond + static_cast<std::uint64_t>(now.tv_nsec);
+  return nanoseconds_in(now);
 }
 
 inline std::uint64_t boot_now() { return clock_ns(CLOCK_BOOTTIME); }
+
+// The time of boot_now(), for a part whose tests set the time themselves.
+class Clock {
+ public:
+  virtual ~Clock() = default;
+  [[nodiscard]] virtual std::uint64_t now() const { return boot_now(); }
+};
 
 }  // namespace proctap

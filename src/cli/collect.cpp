@@ -10,13 +10,13 @@
 
 #include "base/diagnostics.h"
 #include "base/errors.h"
+#include "base/priority.h"
 #include "cli/notifier.h"
 #include "cli/rows/rows.h"
 #include "cli/service_sink.h"
 #include "cli/session.h"
 #include "cli/status.h"
 #include "kernel/host.h"
-#include "kernel/priority.h"
 
 namespace proctap::cli {
 namespace {
@@ -153,7 +153,7 @@ int run_collect(const Invocation& invocation) {
   if (!request) return fail(request.error());
   warn_if_idle(*request);
   if (request->check) return report_valid(*request);
-  kernel::raise_priority();
+  raise_priority();
   if (auto dropped = kernel::drop_capabilities(request->options); !dropped) {
     return fail(dropped.error());
   }

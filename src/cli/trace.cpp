@@ -1,9 +1,9 @@
 #include "cli/trace.h"
 
+#include "base/priority.h"
 #include "cli/session.h"
 #include "cli/status.h"
 #include "kernel/host.h"
-#include "kernel/priority.h"
 
 namespace proctap::cli {
 
@@ -12,7 +12,7 @@ int run_trace(const Invocation& invocation) {
   const auto request = load_tracing_request(invocation);
   if (!request) return fail(request.error(), with_command);
   if (request->check) return report_valid(*request);
-  kernel::raise_priority();
+  raise_priority();
   if (auto dropped = kernel::drop_capabilities(request->options); !dropped) {
     return fail(dropped.error(), with_command);
   }

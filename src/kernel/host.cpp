@@ -4,12 +4,14 @@
 #include <linux/capability.h>
 #include <sys/utsname.h>
 
+#include <cstdlib>
 #include <utility>
 
+#include "base/capabilities.h"
+#include "base/errors.h"
 #include "base/files.h"
-#include "kernel/capabilities.h"
-#include "kernel/mapping_watch.h"
 #include "kernel/programs.h"
+#include "kernel/side_band.h"
 #include "kernel/support.h"
 
 namespace proctap::kernel {
@@ -78,6 +80,21 @@ Check check_links() {
           "choose few markers, or use Linux 6.6 or later"};
 }
 
+constexpr std::uint64_t bit(int capability) { return std::uint64_t{1} << capability; }
+
+// Debian's kernels add a level at which every perf event needs CAP_SYS_ADMIN.
+bool perf_events_need_admin() {
+  const auto level = read_file("/proc/sys/kernel/perf_event_paranoid", 16);
+  return level && std::strtol(level->c_str(), nullptr, 10) > 2;
+}
+
+bool needs_admin(const Options& options) {
+  if (!has_capability(CAP_BPF) || !has_capability(CAP_PERFMON)) return true;  // it stands in
+  if (options.markers.empty() && !options.collect) return false;
+  const auto links = choose_links(options.link_type);
+  return !links || !links->multi || perf_events_need_admin();
+}
+
 }  // namespace
 
 std::vector<Check> check_host() {
@@ -97,8 +114,30 @@ std::vector<Check> check_host() {
   checks.push_back(
       from_result("programs", Programs::load(everything), "the verifier accepts them"));
   checks.push_back(
-      from_result("libraries", MappingWatch::open(), "seen as they are loaded", Verdict::limited));
+      from_result("libraries", PerfSideBand().open(), "seen as they are loaded", Verdict::limited));
   return checks;
+}
+
+Result<> drop_capabilities(const Options& options) {
+  const bool launches = !options.command.argv.empty();
+  const bool restricted = restricted_user().has_value();
+  if (restricted && ::geteuid() != ::getuid()) {
+    return Error{"proctap does not run setuid",
+                 "remove the setuid bit, and use setcap cap_bpf,cap_perfmon+ep instead"};
+  }
+  // Root's command would regain them at exec, and the kernel would then deny it core dumps.
+  if (launches && ::getuid() == 0) return {};
+
+  std::uint64_t kept = bit(CAP_BPF) | bit(CAP_PERFMON);
+  if (needs_admin(options)) kept |= bit(CAP_SYS_ADMIN);
+  if (!restricted) {
+    kept |= bit(CAP_SYS_PTRACE) | bit(CAP_DAC_READ_SEARCH) | bit(CAP_CHECKPOINT_RESTORE) |
+            bit(CAP_LEASE);
+    if (::getuid() == 0) kept |= bit(CAP_DAC_OVERRIDE) | bit(CAP_FOWNER);  // for its output files
+    if (launches) kept |= bit(CAP_SETUID) | bit(CAP_SETGID) | bit(CAP_KILL);
+  }
+  if (!keep_capabilities(kept)) return system_error("cannot drop capabilities");
+  return {};
 }
 
 }  // namespace proctap::kernel

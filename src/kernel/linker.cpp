@@ -1,16 +1,16 @@
 #include "kernel/linker.h"
 
 #include <linux/capability.h>
-#include <sys/resource.h>
 
 #include <cstdlib>
 
+#include "base/capabilities.h"
+#include "base/descriptor_limit.h"
 #include "base/errors.h"
 #include "base/fd_path.h"
 #include "base/files.h"
-#include "kernel/capabilities.h"
 #include "kernel/perf_event.h"
-#include "kernel/record.h"
+#include "kernel/support.h"
 
 namespace proctap::kernel {
 namespace {
@@ -24,13 +24,6 @@ constexpr std::size_t kMostClosers = 32;
 std::uint64_t cookie_for(const Probe& probe, std::uint32_t link, std::int32_t pid) {
   return probe.spec | std::uint64_t{link} << WIRE_LINK_SHIFT |
          static_cast<std::uint64_t>(pid) << WIRE_PID_SHIFT;
-}
-
-void raise_descriptor_limit() {
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 Error refusal(int code, bool multi) {
@@ -103,8 +96,11 @@ Linker::~Linker() {
   for (std::thread& closer : closers_) closer.join();
 }
 
-Result<Link> Linker::attach(int file, std::span<const Probe> probes, LinkScope scope) {
-  Link link;
+bool Linker::optimises_long_nops() const { return kernel::optimises_long_nops(); }
+
+Result<Link> Linker::attach(std::shared_ptr<const Fd> file, std::span<const Probe> probes,
+                            LinkScope scope) {
+  Link link{.file = std::move(file)};
   if (const std::scoped_lock lock(mutex_); !free_ids_.empty()) {
     link.id = free_ids_.back();
     free_ids_.pop_back();
@@ -115,7 +111,7 @@ Result<Link> Linker::attach(int file, std::span<const Probe> probes, LinkScope s
     return Error{std::to_string(WIRE_LINKS) + " links are the limit", "select fewer processes"};
   }
   set_state(link.id, in_handover_ ? WIRE_SUCCEEDING : WIRE_ACTIVE);
-  const Request request{programs_.marker_program(), path_of(file), probes, scope};
+  const Request request{programs_.marker_program(), path_of(link.file->get()), probes, scope};
   const Result<> attached =
       programs_.link_support().multi ? attach_multi(request, link) : attach_perf(request, link);
   if (!attached) {
@@ -150,7 +146,7 @@ void Linker::end_handover() {
 
 void Linker::set_state(std::uint32_t id, std::uint32_t mode) {
   const bool has_token = mode == WIRE_SUCCEEDING || mode == WIRE_RETIRING;
-  live(programs_.shared().links[id]) = mode | (has_token ? handovers_ << 2U : 0);
+  programs_.controls().set_link_state(id, mode | (has_token ? handovers_ << 2U : 0));
 }
 
 void Linker::close_later(Link link) {

@@ -1,56 +1,34 @@
-// Makes and removes the links between marker sites and the marker program.
+// Makes the kernel's links, and closes them in other threads, since a close waits for the kernel.
 #pragma once
 
 #include <condition_variable>
 #include <cstdint>
 #include <deque>
-#include <memory>
 #include <mutex>
-#include <span>
 #include <thread>
 #include <vector>
 
-#include "base/handle.h"
+#include "kernel/links.h"
 #include "kernel/programs.h"
 
 namespace proctap::kernel {
 
-struct Probe {
-  std::uint64_t offset = 0, semaphore_offset = 0;
-  std::uint32_t spec = 0;
-
-  bool operator==(const Probe&) const = default;
-};
-
-struct LinkScope {
-  std::int32_t pid = 0;   // the only process whose hits count; 0: any target
-  bool file_wide = true;  // other processes pay the trap too
-};
-
-// Give it back to Linker::remove.
-struct Link {
-  std::uint32_t id = 0;
-  std::vector<Fd> descriptors{};
-  std::shared_ptr<const void> file{};  // let go of only when the probes are out
-};
-
-class Linker {
+class Linker final : public Links {
  public:
   explicit Linker(Programs& programs);
-  ~Linker();
+  // Waits until every removed link is closed.
+  ~Linker() override;
   Linker(const Linker&) = delete;
   Linker& operator=(const Linker&) = delete;
 
-  // The error's cause is the kernel's answer alone.
-  Result<Link> attach(int file, std::span<const Probe> probes, LinkScope scope);
-
-  // Mutes the link at once. Closing waits for the kernel, so other threads do that.
-  void remove(Link link);
-
-  // Between these two, removed links go on working at the sites that no new link has taken over,
-  // so that a hit is neither lost nor doubled. Remove the old link before attaching the new.
-  void begin_handover();
-  void end_handover();
+  [[nodiscard]] LinkSupport support() const override { return programs_.link_support(); }
+  [[nodiscard]] bool optimises_long_nops() const override;
+  Result<Link> attach(std::shared_ptr<const Fd> file, std::span<const Probe> probes,
+                      LinkScope scope) override;
+  void remove(Link link) override;
+  void begin_handover() override;
+  void end_handover() override;
+  void wake_at_forks() override { programs_.controls().wake_at_forks(); }
 
  private:
   void set_state(std::uint32_t id, std::uint32_t mode);

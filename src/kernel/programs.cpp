@@ -11,10 +11,11 @@
 #include <span>
 #include <thread>
 
+#include "base/capabilities.h"
 #include "base/clock.h"
 #include "base/errors.h"
-#include "kernel/capabilities.h"
 #include "kernel/record.h"
+#include "kernel/support.h"
 
 // Declared again, since static analysis assumes that a system header's function frees nothing.
 extern "C" void bpf_object__destroy_skeleton(bpf_object_skeleton* s);
@@ -105,7 +106,6 @@ std::array<bpf_program*, 5> tracepoint_programs(const programs_bpf& skeleton) {
 
 Result<std::unique_ptr<Programs>> Programs::load(const Options& options) {
   libbpf_set_print(log_libbpf);
-  PROCTAP_TRY(check_privileges());
   PROCTAP_TRY(check_btf());
   PROCTAP_TRY(check_sleepable());
   const auto links = choose_links(options.link_type);
@@ -125,6 +125,7 @@ Result<std::unique_ptr<Programs>> Programs::load(const Options& options) {
   }
   ::malloc_trim(0);  // libbpf has just freed the kernel's BTF
 
+  programs->view_maps();
   programs->scan_link_.reset(
       bpf_link_create(bpf_program__fd(skeleton->progs.scan), 0, BPF_TRACE_ITER, nullptr));
   programs->slot_hits_ =
@@ -164,6 +165,15 @@ void Programs::configure(const Options& options) {
   if (options.spans) bpf_map__set_max_entries(maps.open_spans, kMostOpenSpans);
   if (options.stats) bpf_map__set_max_entries(maps.rows, options.max_keys + WIRE_MARKERS);
   bpf_map__set_value_size(maps.rows, static_cast<std::uint32_t>(row_size()));
+}
+
+void Programs::view_maps() {
+  const auto& maps = skeleton_->maps;
+  targets_ = decltype(targets_)(bpf_map__fd(maps.targets));
+  named_pids_ = decltype(named_pids_)(bpf_map__fd(maps.named_pids));
+  rows_ = decltype(rows_)(bpf_map__fd(maps.rows), row_size());
+  open_spans_ = decltype(open_spans_)(bpf_map__fd(maps.open_spans));
+  other_hits_ = decltype(other_hits_)(bpf_map__fd(maps.other_hits));
 }
 
 Programs::~Programs() {
@@ -208,14 +218,16 @@ void Programs::await_slots(std::size_t count) {
   }
 }
 
-Result<> Programs::scan(const std::function<void(std::string_view)>& visit) {
+Result<> Programs::scan(ScanMode mode, const std::function<void(std::string_view)>& visit) {
+  shared().scan_prunes = mode.prunes;
+  shared().scan_explains = mode.explains;
   const Fd pass(bpf_iter_create(scan_link_.get()));
   if (!pass) return system_error("cannot scan the running processes");
   std::string pending;
   std::array<char, 4096> piece;
   for (;;) {
     const ssize_t got = ::read(pass.get(), piece.data(), piece.size());
-    if (got == 0) return {};
+    if (got == 0) break;
     if (got < 0 && (errno == EINTR || errno == EAGAIN)) continue;
     if (got < 0) return system_error("cannot scan the running processes");
     pending.append(piece.data(), static_cast<std::size_t>(got));
@@ -226,6 +238,8 @@ Result<> Programs::scan(const std::function<void(std::string_view)>& visit) {
       pending.erase(0, size);
     }
   }
+  shared().scan_explains = 0;  // the program for a move between cgroups reads it too
+  return {};
 }
 
 wire_inquiry Programs::inquire(int fd, const void* mapped) {
@@ -268,19 +282,21 @@ std::vector<wire_hits> Programs::hits(std::size_t markers) const {
     for (std::size_t i = 0; i < std::min<std::size_t>(markers, WIRE_QUICK_MARKERS); ++i)
       add(sums[i], by_slot[i]);
   }
-  other_hits().for_each([&](std::uint32_t marker, const wire_hits& more) {
+  other_hits_.for_each([&](std::uint32_t marker, const wire_hits& more) {
     if (marker < markers) add(sums[marker], more);
   });
   return sums;
 }
 
-Map<std::uint32_t, wire_hits> Programs::other_hits() const {
-  return {bpf_map__fd(skeleton_->maps.other_hits)};
+// As the marker program does it.
+void Programs::add_keyed_row(const wire_row_key& key) {
+  auto keys_used = live(shared().keys_used);
+  if (keys_used++ >= settings_.max_keys || !rows_.insert(key, {})) --keys_used;
 }
 
 bool Programs::put_spec(std::uint32_t id, const wire_spec& spec, const wire_filter& filter) {
   const auto& maps = skeleton_->maps;
-  if (!other_hits().put(spec.marker, {}, BPF_NOEXIST) && errno != EEXIST) return false;
+  if (!other_hits_.insert(spec.marker, {}) && errno != EEXIST) return false;
   if (filter.count > 0 &&
       bpf_map_update_elem(bpf_map__fd(maps.filters), &id, &filter, BPF_ANY) != 0)
     return false;
@@ -307,16 +323,5 @@ std::size_t Programs::row_size() const {
 wire_shared& Programs::shared() const { return skeleton_->bss->shared; }
 int Programs::ring_fd() const { return bpf_map__fd(skeleton_->maps.ring); }
 int Programs::marker_program() const { return bpf_program__fd(skeleton_->progs.on_marker); }
-
-Map<std::uint32_t, wire_target> Programs::targets() const {
-  return {bpf_map__fd(skeleton_->maps.targets)};
-}
-Map<std::int32_t, std::uint32_t> Programs::named_pids() const {
-  return {bpf_map__fd(skeleton_->maps.named_pids)};
-}
-Map<wire_row_key, wire_row> Programs::rows() const { return {bpf_map__fd(skeleton_->maps.rows)}; }
-Map<wire_span_key, wire_open_span> Programs::open_spans() const {
-  return {bpf_map__fd(skeleton_->maps.open_spans)};
-}
 
 }  // namespace proctap::kernel

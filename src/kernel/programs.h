@@ -8,8 +8,10 @@
 #include <vector>
 
 #include "base/handle.h"
-#include "kernel/map.h"
-#include "kernel/support.h"
+#include "kernel/controls.h"
+#include "kernel/inodes.h"
+#include "kernel/links.h"
+#include "kernel/marker_maps.h"
 #include "proctap/error.h"
 #include "proctap/options.h"
 #include "wire.h"
@@ -18,11 +20,16 @@ struct programs_bpf;
 
 namespace proctap::kernel {
 
-class Programs {
+struct ScanMode {
+  bool prunes = false;    // it also removes what older rules had selected
+  bool explains = false;  // it also tells of what it rejects, or has no room for
+};
+
+class Programs final : public MarkerMaps, public Inodes {
  public:
-  // Loads only what `options` can come to need.
+  // Loads only what `options` can come to need. Call check_privileges() first.
   static Result<std::unique_ptr<Programs>> load(const Options& options);
-  ~Programs();
+  ~Programs() override;
   Programs(const Programs&) = delete;
   Programs& operator=(const Programs&) = delete;
 
@@ -38,48 +45,48 @@ class Programs {
   void compare_clocks();
 
   // One pass over the running processes.
-  Result<> scan(const std::function<void(std::string_view record)>& visit);
-
-  // An inode's identity, which holds for as long as the descriptor is open. The second is that of
-  // the inode that uprobes are keyed on, which differs under overlayfs. Both are 0 on failure.
-  std::uint64_t inode_of(int fd);
-  std::uint64_t probed_inode_of(int fd);
+  Result<> scan(ScanMode mode, const std::function<void(std::string_view record)>& visit);
 
   // The tracepoint hits that the kernel skipped because the program was already running.
   [[nodiscard]] std::uint64_t recursion_misses() const;
 
-  // The counts of the first `markers` markers, summed over the CPUs.
-  [[nodiscard]] std::vector<wire_hits> hits(std::size_t markers) const;
+  std::uint64_t inode_of(int fd) override;
+  std::uint64_t probed_inode_of(int fd) override;
 
-  // False, with errno set, if there is no room.
-  bool put_spec(std::uint32_t id, const wire_spec& spec, const wire_filter& filter);
-  void erase_spec(std::uint32_t id);
+  bool put_spec(std::uint32_t id, const wire_spec& spec, const wire_filter& filter) override;
+  void erase_spec(std::uint32_t id) override;
+  [[nodiscard]] std::vector<wire_hits> hits(std::size_t markers) const override;
+  void add_keyed_row(const wire_row_key& key) override;
+  Map<wire_row_key, wire_row>& rows() override { return rows_; }
+  Map<wire_span_key, wire_open_span>& open_spans() override { return open_spans_; }
+  Map<std::uint32_t, wire_target>& targets() override { return targets_; }
+  // The wire_target_flag bits of the processes that are given by pid.
+  Map<std::int32_t, std::uint32_t>& named_pids() { return named_pids_; }
 
-  [[nodiscard]] wire_shared& shared() const;
+  [[nodiscard]] Controls controls() const { return Controls(shared()); }
   [[nodiscard]] const wire_settings& settings() const { return settings_; }
   [[nodiscard]] const LinkSupport& link_support() const { return link_support_; }
   [[nodiscard]] std::size_t largest_record() const;
-  [[nodiscard]] std::size_t row_size() const;
   [[nodiscard]] int ring_fd() const;
   [[nodiscard]] int marker_program() const;
-
-  [[nodiscard]] Map<std::uint32_t, wire_target> targets() const;
-  [[nodiscard]] Map<std::int32_t, std::uint32_t> named_pids() const;
-  [[nodiscard]] Map<wire_row_key, wire_row> rows() const;
-  [[nodiscard]] Map<wire_span_key, wire_open_span> open_spans() const;
-
-  static constexpr std::uint32_t kMostOpenSpans = 16384;
 
  private:
   Programs() = default;
   void configure(const Options& options);
-  [[nodiscard]] Map<std::uint32_t, wire_hits> other_hits() const;
+  void view_maps();
+  [[nodiscard]] wire_shared& shared() const;
+  [[nodiscard]] std::size_t row_size() const;
   void await_slots(std::size_t count);
   wire_inquiry inquire(int fd, const void* mapped);
 
   programs_bpf* skeleton_ = nullptr;
   wire_settings settings_{};
   LinkSupport link_support_;
+  BpfMap<std::uint32_t, wire_target> targets_;
+  BpfMap<std::int32_t, std::uint32_t> named_pids_;
+  BpfMap<wire_row_key, wire_row> rows_;
+  BpfMap<wire_span_key, wire_open_span> open_spans_;
+  BpfMap<std::uint32_t, wire_hits> other_hits_;
   MemoryMap slot_hits_;
   Fd scan_link_;
   std::vector<Fd> tracepoint_links_;

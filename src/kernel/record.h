@@ -6,6 +6,7 @@
 #include <cstring>
 #include <string_view>
 
+#include "proctap/event.h"
 #include "wire.h"
 
 namespace proctap::kernel {
@@ -29,6 +30,14 @@ class RecordReader {
     return bytes;
   }
 
+  // Takes the bytes that a length word tells of.
+  Text take_text(std::uint32_t word) {
+    static_assert(WIRE_TRUNCATED >> 28 == static_cast<int>(ValueState::truncated) &&
+                  WIRE_NULL >> 28 == static_cast<int>(ValueState::null) &&
+                  WIRE_UNREADABLE >> 28 == static_cast<int>(ValueState::unreadable));
+    return {take_bytes(word & WIRE_LENGTH_MASK), static_cast<ValueState>(word >> 28U & 3U)};
+  }
+
   [[nodiscard]] std::string_view rest() const { return rest_; }
 
  private:
@@ -44,6 +53,10 @@ const T& record_as(std::string_view record) {
 // NOLINTNEXTLINE(*-avoid-c-arrays): the wire format's
 inline std::string_view comm_text(const char (&comm)[WIRE_COMM]) {
   return {comm, ::strnlen(comm, WIRE_COMM)};
+}
+
+inline Process process_in(const wire_header& header) {
+  return {header.pid, header.ns_pid, header.start_ns, comm_text(header.comm)};
 }
 
 // For the words of wire_shared, which running programs read and write.

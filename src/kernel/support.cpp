@@ -9,9 +9,9 @@
 #include <cstring>
 #include <utility>
 
+#include "base/capabilities.h"
 #include "base/errors.h"
 #include "base/fd_path.h"
-#include "kernel/capabilities.h"
 
 namespace proctap::kernel {
 namespace {

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "base/handle.h"
+#include "kernel/links.h"
 #include "proctap/error.h"
 #include "proctap/options.h"
 
@@ -14,11 +15,6 @@ namespace proctap::kernel {
 
 // BPF_TRACE_UPROBE_MULTI, which the headers of Linux 6.1 lack.
 inline constexpr auto kUprobeMulti = 48U;
-
-struct LinkSupport {
-  bool multi = false;      // one link for all the sites of a file
-  bool pid_filter = true;  // a link for one process reaches all its threads
-};
 
 bool linux_is_at_least(long major, long minor);
 
@@ -39,7 +35,7 @@ struct MultiSites {
 // A descriptor, or an empty one with errno set. A `pid` of 0 is every process.
 Fd create_multi_link(int program, const char* path, const MultiSites& sites, int pid);
 
-// Whether the kernel turns a probe on a 10-byte nop into a call, which is cheaper than a trap.
+// Finds out, once, for Links::optimises_long_nops.
 bool optimises_long_nops();
 
 }  // namespace proctap::kernel

@@ -11,10 +11,10 @@
 #include <cstdlib>
 #include <vector>
 
+#include "base/capabilities.h"
 #include "base/errors.h"
 #include "base/path_search.h"
-#include "kernel/capabilities.h"
-#include "kernel/priority.h"
+#include "base/priority.h"
 #include "target/users.h"
 
 namespace proctap::target {
@@ -64,7 +64,7 @@ struct ChildPlan {
   const std::optional<User>& user;
   std::vector<char*> argv, environment;
   struct sigaction on_child;  // what the caller had for SIGCHLD
-  bool restricted = kernel::restricted_user().has_value();
+  bool restricted = restricted_user().has_value();
 };
 
 bool become(const User& user) {
@@ -76,19 +76,18 @@ bool become(const User& user) {
 
 // Only calls that are safe after a fork in a process with threads.
 [[noreturn]] void run_child(const ChildPlan& plan, int channel) {
-  kernel::restore_priority();
+  restore_priority();
   // A process that got capabilities from its file cannot be held with ptrace until it is rid of
   // them.
   char go = 0;
   if (plan.restricted) {
-    if (kernel::keep_capabilities(0)) ::prctl(PR_SET_DUMPABLE, 1);
+    if (keep_capabilities(0)) ::prctl(PR_SET_DUMPABLE, 1);
     ::send(channel, &go, 1, MSG_NOSIGNAL);
   }
   if (TEMP_FAILURE_RETRY(::read(channel, &go, 1)) != 1) ::_exit(kNeverRan);
   if (plan.command.stdout_to_stderr) ::dup2(STDERR_FILENO, STDOUT_FILENO);
   ChildFailure failure{};
-  if ((!plan.user || become(*plan.user)) &&
-      kernel::keep_capabilities(::getuid() == 0 ? ~0ULL : 0)) {
+  if ((!plan.user || become(*plan.user)) && keep_capabilities(::getuid() == 0 ? ~0ULL : 0)) {
     ::sigaction(SIGCHLD, &plan.on_child, nullptr);
     sigset_t none;
     ::sigemptyset(&none);

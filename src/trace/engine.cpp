@@ -1,4 +1,3 @@
-// Setting up, changing and ending a run.
 #include "trace/engine.h"
 
 #include <fmt/core.h>
@@ -8,28 +7,20 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "base/clock.h"
 #include "base/errors.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "kernel/support.h"
 #include "options/reload.h"
 #include "proctap/tracer.h"
 #include "trace/preflight.h"
-#include "trace/validate.h"
+#include "usdt/marker_file.h"
 
 namespace proctap::trace {
 namespace {
 
-// Each link costs a descriptor, and the kernel a walk over all the processes that map the file.
-constexpr std::size_t kMostPidsWithOwnLinks = 32;
-
-bool has_fixed_targets(const Options& options) {
-  return !is_open_ended(options.selectors) && !options.selectors.follow &&
-         (options.command.argv.empty() || options.command.no_follow);
-}
-
-bool wants_own_links(const Options& options) {
-  return has_fixed_targets(options) && options.selectors.pids.size() <= kMostPidsWithOwnLinks;
+std::uint64_t count_of(std::chrono::nanoseconds time) {
+  return static_cast<std::uint64_t>(time.count());
 }
 
 std::string new_run_id() {
@@ -38,7 +29,7 @@ std::string new_run_id() {
   return fmt::format("{:016x}{:016x}", bits[0], bits[1]);
 }
 
-void write_start(Emitter& emitter) {
+void write_start(emit::Emitter& emitter) {
   utsname system{};
   ::uname(&system);
   const auto boot_id = read_file("/proc/sys/kernel/random/boot_id", 64);
@@ -48,29 +39,35 @@ void write_start(Emitter& emitter) {
 
 }  // namespace
 
-Engine::Engine(Options options, Poller& poller, std::unique_ptr<kernel::Programs> programs,
-               kernel::Ring ring)
+Engine::Engine(Options options, target::Pid command, std::string command_file,
+               std::unique_ptr<kernel::Programs> programs, kernel::Ring ring, Poller& poller,
+               const std::atomic<bool>& stopping, attach::Choice choice)
     : options_(std::move(options)),
-      poller_(poller),
+      command_(command),
+      command_file_(std::move(command_file)),
+      stopping_(stopping),
       programs_(std::move(programs)),
-      ring_(std::move(ring)),
-      selector_(*programs_),
-      paths_(poller),
-      files_(*programs_, emitter_),
-      table_(*programs_),
-      armory_(*programs_, table_, files_, emitter_),
-      statistics_(options_, *programs_, table_, emitter_),
-      spans_(*programs_, table_, statistics_, emitter_),
-      spaces_(options_, processes_, files_, armory_, emitter_),
-      lifecycle_(options_, processes_, spaces_, spans_, emitter_) {}
+      linker_(*programs_),
+      side_band_(&poller),
+      emitter_(clock_),
+      selector_(*programs_, emitter_),
+      hits_(options_, *programs_, emitter_),
+      arming_({options_, processes_, selector_, hits_.table(), linker_, *programs_, side_band_,
+               poller, clock_, emitter_},
+              std::move(choice), usdt::read_marker_file, command_file_),
+      lifecycle_(options_, command, processes_, arming_.address_spaces(), hits_.spans(), clock_,
+                 emitter_),
+      reader_(options_, std::move(ring), programs_->controls(), processes_, hits_,
+              arming_.address_spaces(), lifecycle_, emitter_),
+      sink_wait_(stopping, emitter_),
+      scanner_(*programs_, selector_, processes_, reader_, lifecycle_, sink_wait_, emitter_),
+      kernel_losses_(*programs_, emitter_.losses()) {}
 
-Result<std::unique_ptr<Engine>> Engine::create(Options options, Poller& poller) {
-  std::string command_file;
-  if (!options.command.argv.empty()) {
-    auto found = target::find_command(options.command.argv.front());
-    PROCTAP_TRY(found);
-    command_file = std::move(*found);
-  }
+Result<std::unique_ptr<Engine>> Engine::create(Options options, target::Pid command, Poller& poller,
+                                               const std::atomic<bool>& stopping) {
+  auto command_file = command != 0 ? target::find_command(options.command.argv.front())
+                                   : Result<std::string>(std::string());
+  PROCTAP_TRY(command_file);
   PROCTAP_TRY(check_procfs());
   PROCTAP_TRY(kernel::check_privileges());
   PROCTAP_TRY(check_pids(options.selectors.pids));
@@ -81,193 +78,200 @@ Result<std::unique_ptr<Engine>> Engine::create(Options options, Poller& poller) 
       kernel::Ring::map(ring_fd, (*programs)->settings().ring_size, (*programs)->largest_record());
   PROCTAP_TRY(ring);
   if (!poller.watch(ring_fd)) return system_error("cannot watch the ring buffer");
+  auto choice = attach::Choice::parse(options);
+  PROCTAP_TRY(choice);
 
-  std::unique_ptr<Engine> engine(
-      new Engine(std::move(options), poller, std::move(*programs), std::move(*ring)));
-  engine->command_file_ = std::move(command_file);
-  PROCTAP_TRY(engine->prepare());
+  std::unique_ptr<Engine> engine(new Engine(std::move(options), command, std::move(*command_file),
+                                            std::move(*programs), std::move(*ring), poller,
+                                            stopping, std::move(*choice)));
+  auto rules = engine->selector_.compile(engine->options_);
+  PROCTAP_TRY(rules);
+  engine->selector_.install(engine->options_.selectors, std::move(*rules));
+  PROCTAP_TRY(engine->arming_.check_files());
   return engine;
-}
-
-Result<> Engine::prepare() {
-  auto planner = Planner::create(options_, table_, emitter_);
-  PROCTAP_TRY(planner);
-  armory_.replan(std::move(*planner), wants_own_links(options_), [] {});
-  auto rules = compile_rules(options_);
-  PROCTAP_TRY(rules);
-  selector_.install(options_.selectors, std::move(*rules));
-  if (options_.markers.empty()) return {};
-
-  const auto binaries = open_binaries(options_, files_, emitter_);
-  PROCTAP_TRY(binaries);
-  for (const SharedFile& file : named_files()) armory_.survey(file);
-  if (!has_fixed_targets(options_) || !options_.command.argv.empty())
-    return armory_.planner().check_fit(false);
-
-  PROCTAP_TRY(survey_pids(options_.selectors.pids, files_, armory_));
-  const auto unmatched = armory_.planner().unmatched();
-  if (!unmatched.empty() && !options_.wait && !options_.collect) return unmatched.front().second;
-  return armory_.planner().check_fit(false);
-}
-
-Result<target::Rules> Engine::compile_rules(const Options& options) {
-  auto rules = selector_.compile(options.selectors);
-  PROCTAP_TRY(rules);
-  for (const Error& missing : rules->missing_cgroups) {
-    if (options.wait) continue;
-    if (!options.collect) return missing;
-    emitter_.warn({missing.cause, "it is matched if it appears"});
-  }
-  for (const Error& warning : rules->warnings) emitter_.warn(warning);
-  return rules;
 }
 
 void Engine::apply_options() {
   emitter_.configure(options_);
   lifecycle_.configure();
-  spaces_.configure(poller_);
-  wire_shared& state = shared();
-  kernel::live(state.slower_than) =
-      static_cast<__u64>(options_.slower_than.value_or(std::chrono::nanoseconds{0}).count());
-  kernel::live(state.rate_limit) = options_.rate_limit;
-  kernel::live(state.with_argv) = !options_.no_argv && options_.events.exec;
-  kernel::live(state.wake_on_exec) = !options_.markers.empty();
+  arming_.address_spaces().configure();
+  programs_->controls().configure(options_);
 }
 
-std::vector<SharedFile> Engine::named_files() {
-  std::vector<SharedFile> files;
-  if (options_.markers.empty()) return files;
-  std::vector<std::string> paths = selector_.rules().files;
-  paths.insert(paths.end(), options_.binaries.begin(), options_.binaries.end());
-  if (!command_file_.empty()) paths.push_back(command_file_);
-  for (const std::string& path : paths) {
-    if (auto file = files_.named(path, false)) files.push_back(std::move(*file));
-  }
-  return files;
-}
-
-void Engine::look_at_paths() {
-  const std::uint64_t began = boot_now();
-  needs_scan_ |= selector_.refresh();
-  spaces_.drop_overwritten();
-  armory_.set_named(named_files());
-  if (armory_.per_process()) {
-    for (const auto& [pid, process] : processes_) armory_.use_named(process.identity);
-  }
-  std::vector<std::string> directories = selector_.rules().directories;
-  for (const std::string& path : options_.binaries) {
-    std::error_code failed;
-    const std::filesystem::path absolute = std::filesystem::absolute(path, failed);
-    directories.push_back(absolute.parent_path());
-    directories.push_back(std::filesystem::weakly_canonical(absolute, failed).parent_path());
-  }
-  paths_.looked(began, directories);
-}
-
-Result<> Engine::start(Sink& sink, Pid command, std::function<bool()> pause) {
-  command_ = command;
-  pause_ = std::move(pause);
+Result<> Engine::start(Sink& sink) {
   emitter_.connect(sink);
   write_start(emitter_);
   apply_options();
-  statistics_.begin(boot_now());
-  if (command != 0) selector_.name_command(command, !options_.command.no_follow);
+  hits_.statistics().begin(clock_.now());
+  if (command_ != 0) selector_.name_command(command_, !options_.command.no_follow);
   PROCTAP_TRY(programs_->attach_tracepoints());
-  look_at_paths();
-  PROCTAP_TRY(scan());
-  if (command != 0 && options_.command.no_hold && armory_.per_process()) {
-    programs_->targets().for_each([&](std::uint32_t, const wire_target& entry) {
-      const auto name =
-          std::filesystem::path(command_file_).filename().native().substr(0, WIRE_COMM - 1);
-      if (entry.pid == command) armory_.use_named({entry.pid, entry.ns_pid, entry.start_ns, name});
-    });
+  arming_.look_at_paths();
+  PROCTAP_TRY(scanner_.scan());
+  if (auto command = options_.command.no_hold ? selector_.identity_of(command_) : std::nullopt) {
+    command->comm =
+        std::filesystem::path(command_file_).filename().native().substr(0, WIRE_COMM - 1);
+    arming_.arm_ahead_for(*command);
   }
-  armory_.arm_relocated();
-  if (armory_.refusal()) return *armory_.refusal();
-  PROCTAP_TRY(armory_.planner().check_fit(false));
-  armory_.warn_of_refusals();
+  PROCTAP_TRY(arming_.finish_start());
 
-  if (const Pid parent = shared().named_parent; parent != 0 && !options_.selectors.follow) {
+  if (const target::Pid parent = programs_->controls().named_parent();
+      parent != 0 && !options_.selectors.follow) {
     emitter_.warn({fmt::format("process {} has children, which are not traced", parent),
                    "add -f to follow them"});
   }
-  const std::uint64_t now = boot_now();
-  spaces_.set_ready(now);
-  lifecycle_.set_released(now);
-  emitter_.emit(now, event::Ready{});
+  emitter_.emit_ready();
+  upkeep_.next_ns = *emitter_.ready_ns() + upkeep_.interval_ns;
+  if (options_.stats) {
+    statistics_ = {count_of(*options_.stats), *emitter_.ready_ns() + count_of(*options_.stats)};
+  }
   return {};
 }
 
 Result<> Engine::reload(Options options) {
   PROCTAP_TRY(options::check_reloadable(options_, options));
-  std::vector<Pid> new_pids = options.selectors.pids;
-  std::erase_if(new_pids,
-                [&](Pid pid) { return std::ranges::count(options_.selectors.pids, pid) > 0; });
+  std::vector<target::Pid> new_pids = options.selectors.pids;
+  std::erase_if(new_pids, [&](target::Pid pid) {
+    return std::ranges::count(options_.selectors.pids, pid) > 0;
+  });
   PROCTAP_TRY(check_pids(new_pids));
-  PROCTAP_TRY(open_binaries(options, files_, emitter_));
-  auto planner = Planner::create(options, table_, emitter_);
-  PROCTAP_TRY(planner);
-  PROCTAP_TRY(armory_.try_out(*planner));
-  auto rules = compile_rules(options);
+  auto replan = arming_.try_options(options);
+  PROCTAP_TRY(replan);
+  auto rules = selector_.compile(options);
   PROCTAP_TRY(rules);
 
-  drain(true);
+  reader_.drain(true);
   options_ = std::move(options);
   apply_options();
   selector_.install(options_.selectors, std::move(*rules));
-  spaces_.set_ready({});
+  arming_.address_spaces().begin_reload();
   // Processes that are no targets any more leave first, so that nothing is armed for them.
-  const Result<> scanned = scan();
-  armory_.replan(std::move(*planner), wants_own_links(options_), [this] {
-    look_at_paths();
-    spaces_.read_all({});
-  });
-  spaces_.set_ready(boot_now());
+  const Result<> scanned = scanner_.scan();
+  arming_.adopt(std::move(*replan));
+  arming_.address_spaces().end_reload();
   if (!scanned) emitter_.warn(scanned.error());
   return {};
 }
 
-void Engine::mute() {
-  programs_->mute();
-  count_recursion();
-  spaces_.collect();
-  armory_.disarm();
+std::optional<RingReader::Sleep> Engine::turn(Turn turn) {
+  // At the end a slow sink is waited for, so nothing is forced on it just before.
+  const bool forced = reader_.must_drain(clock_.now());
+  if (forced && is_over(clock_.now(), turn.command_runs)) return {};
+  arming_.address_spaces().set_held(turn.command_is_held);
+  const bool drained = reader_.drain(forced);
+  std::uint64_t deadline = arming_.follow_files();
+  do_chores(clock_.now(), drained);
+  emitter_.sink().flush();
+
+  const std::uint64_t now = clock_.now();
+  if (is_over(now, turn.command_runs)) return {};
+  deadline = std::min({deadline, end_ns(), statistics_.next_ns});
+  RingReader::Sleep sleep = reader_.prepare_sleep(now, drained, turn.command_is_held);
+  sleep.longest_ns = std::min(sleep.longest_ns, std::max(deadline, now) - now);
+  return sleep;
 }
 
-std::uint64_t Engine::count_leaks() const {
+bool Engine::Chore::take_if_due(std::uint64_t now) {
+  if (now < next_ns) return false;
+  next_ns = (next_ns + interval_ns > now ? next_ns : now) + interval_ns;
+  return true;
+}
+
+void Engine::do_chores(std::uint64_t now, bool drained) {
+  if (drained && upkeep_.take_if_due(now)) {
+    programs_->compare_clocks();
+    if (kernel_losses_.read_skipped_runs()) scanner_.distrust_table();
+    selector_.check_for_silent_changes();
+    if (options_.spans) hits_.spans().find_abandoned(now);
+    arming_.release_unused_files();
+  }
+  if (accounting_.take_if_due(now)) {
+    emitter_.check_wall_clock();
+    account_for_losses();
+    if (drained) scanner_.repair();
+  }
+  if (statistics_.take_if_due(now)) hits_.statistics().report(now);
+  if (status_.take_if_due(now)) report_status(hits_.table().totals());
+}
+
+void Engine::account_for_losses() {
+  if (kernel_losses_.read_counters()) scanner_.distrust_table();
+  emitter_.report_loss();
+}
+
+void Engine::report_status(std::span<const MarkerHits> hits) {
+  emitter_.sink().status({emitter_.events(), hits, emitter_.losses().by_stage(), processes_.size(),
+                          arming_.attachments().armed_sites(), reader_.size(),
+                          reader_.take_peak()});
+}
+
+std::uint64_t Engine::end_ns() const {
+  return options_.duration ? *emitter_.ready_ns() + count_of(*options_.duration) : UINT64_MAX;
+}
+
+bool Engine::is_over(std::uint64_t now, bool command_runs) {
+  if (stopping_ || emitter_.sink().closed() || emitter_.count_reached() || now >= end_ns() ||
+      reader_.failure()) {
+    return true;
+  }
+  return !command_runs && !options_.collect && selector_.targets_have_ended(command_ != 0);
+}
+
+target::HoldNeed Engine::arm_held_command() {
+  arming_.address_spaces().set_held(true);
+  reader_.drain(true);
+  return arming_.arm_held_command();
+}
+
+void Engine::report_stopped() {
+  const process::Target* command = processes_.find(command_);
+  emitter_.emit(clock_.now(),
+                event::Stopped{command != nullptr ? command->identity.view() : Process{command_}});
+}
+
+void Engine::mute() {
+  programs_->mute();
+  kernel_losses_.read_skipped_runs();
+  arming_.disarm();
+}
+
+std::uint64_t Engine::count_leaks() {
   std::uint64_t leaks = 0;
   programs_->targets().for_each([&](std::uint32_t tgid, const wire_target& entry) {
     // An entry is removed before its process is seen to have ended, so look again.
     if (!target::is_alive(entry.pid) && programs_->targets().find(tgid)) ++leaks;
   });
-  for (const Pid pid : armory_.linked_pids())
-    leaks += pid != command_ && !processes_.contains(pid) ? 1 : 0;
+  for (const target::Pid pid : arming_.attachments().linked_pids()) {
+    if (pid != command_ && processes_.find(pid) == nullptr) ++leaks;
+  }
   return leaks;
 }
 
-void Engine::finish(bool failed) {
-  const std::uint64_t now = boot_now();
-  if (options_.spans) spans_.finish(now);
-  if (options_.stats) statistics_.report(now);
+Result<> Engine::finish(bool failed) {
+  sink_wait_.lift_limit();
+  for (bool patient = true; !reader_.drain(!patient);) patient = sink_wait_.pause();
+  const std::uint64_t now = clock_.now();
+  if (options_.spans) hits_.spans().finish(now);
+  if (options_.stats) hits_.statistics().report(now);
   const std::uint64_t leaked = count_leaks();
-  armory_.report_disarmed();
+  arming_.report_disarmed();
 
+  const attach::Planner& planner = arming_.attachments().planner();
   std::vector<std::string_view> unmatched;
-  for (const auto& [pattern, why] : armory_.planner().unmatched()) {
+  for (const auto& [pattern, why] : planner.unmatched()) {
     unmatched.push_back(pattern);
     if (!failed) emitter_.warn(why);
   }
-  if (const auto fit = armory_.planner().check_fit(true); !fit && !failed)
-    emitter_.warn(fit.error());
-  account();
-  while (!emitter_.report_loss() && pause_()) continue;
-  report_status();
+  if (const auto fit = planner.check_fit(true); !fit && !failed) emitter_.warn(fit.error());
+  account_for_losses();
+  while (!emitter_.report_loss() && sink_wait_.pause()) continue;
 
-  const std::vector<MarkerHits> hits = table_.totals();
-  std::uint64_t lost = 0;
-  for (const std::uint64_t count : emitter_.lost()) lost += count;
-  emitter_.emit(boot_now(), event::Summary{emitter_.events(), lost, hits, unmatched, leaked});
+  const std::vector<MarkerHits> hits = hits_.table().totals();
+  report_status(hits);
+  emitter_.emit(clock_.now(), event::Summary{emitter_.events(), emitter_.losses().total(), hits,
+                                             unmatched, leaked});
   emitter_.sink().flush();
+  if (reader_.failure()) return *reader_.failure();
+  return {};
 }
 
 }  // namespace proctap::trace

@@ -1,112 +1,94 @@
-// The parts of a tracer, wired together, and the steps that involve several of them. It has no
-// thread and no clock of its own: the event loop says when to do what.
+// The parts of a tracer, wired together, and the order in which they start, change and end. It has
+// no thread of its own: the event loop calls it.
 #pragma once
 
-#include <functional>
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <string>
 
-#include "kernel/programs.h"
-#include "kernel/ring.h"
-#include "target/hold.h"
-#include "trace/address_spaces.h"
-#include "trace/lifecycle.h"
-#include "trace/path_watch.h"
-#include "trace/selector.h"
+#include "attach/arming.h"
+#include "kernel/linker.h"
+#include "trace/kernel_losses.h"
+#include "trace/scanner.h"
 
 namespace proctap::trace {
 
 class Engine {
  public:
-  // Traces nothing yet. Whatever has news wakes `poller`.
-  static Result<std::unique_ptr<Engine>> create(Options options, Poller& poller);
+  // Traces nothing yet. `command` is 0 without one. Whatever has news wakes `poller`, and
+  // `stopping` says that the run is to end.
+  static Result<std::unique_ptr<Engine>> create(Options options, target::Pid command,
+                                                Poller& poller, const std::atomic<bool>& stopping);
 
-  // Writes `start`, finds and arms the targets, and writes `ready`. `command` is 0 without one.
-  // `pause` is called while the sink is congested, and returns whether to go on waiting.
-  Result<> start(Sink& sink, Pid command, std::function<bool()> pause);
+  // Writes `start`, finds and arms the targets, and writes `ready`.
+  Result<> start(Sink& sink);
   Result<> reload(Options options);
 
-  // Handles what is in the ring. Unless `forced`, it stops when the sink is congested. Returns
-  // whether it got to the end.
-  bool drain(bool forced);
-  // Arms what it can of what waits for that. Returns when to call it again, at the latest.
-  std::uint64_t follow_files(std::uint64_t now);
-  // Notes the kernel's losses, and reports them.
-  void account();
-  // Scans if a record about a process was lost. This and tidy() need a drained ring.
-  void repair();
-  void tidy(std::uint64_t now);
-  void report_status();
-  void report_stats(std::uint64_t now) { statistics_.report(now); }
+  struct Turn {
+    bool command_is_held = false;
+    bool command_runs = false;
+  };
+  // Handles the news, and does the chores that are due. Returns how long the caller may then sleep,
+  // or nothing if the run is over.
+  std::optional<RingReader::Sleep> turn(Turn turn);
 
-  target::HoldNeed arm_for_command();
-  void set_held(bool held) { spaces_.set_held(held); }
+  // For a moment when the command is held.
+  target::HoldNeed arm_held_command();
   void report_stopped();
-
-  // Whether the processes that the run was for have all ended.
-  [[nodiscard]] bool targets_have_ended() const;
-
-  // After its end: nothing was heard of it, and no option can have hidden it.
-  [[nodiscard]] bool command_never_ran() const {
-    return !command_was_seen_ && options_.selectors.uid.empty() &&
-           options_.selectors.exclude_exe.empty();
-  }
 
   // Ends tracing, but leaves the ring to be drained.
   void mute();
   // Writes the last events. `failed` leaves out the advice that would bury an error.
-  void finish(bool failed);
+  Result<> finish(bool failed);
 
-  [[nodiscard]] bool heard_only_strangers() const { return spaces_.heard_only_strangers(); }
+  // After its end: nothing was heard of it, and no option can have hidden it.
+  [[nodiscard]] bool command_never_ran() const {
+    return !lifecycle_.command_was_seen() && options_.selectors.uid.empty() &&
+           options_.selectors.exclude_exe.empty();
+  }
   [[nodiscard]] const Options& options() const { return options_; }
-  [[nodiscard]] const kernel::Ring& ring() const { return ring_; }
-  [[nodiscard]] wire_shared& shared() const { return programs_->shared(); }
-  [[nodiscard]] Emitter& emitter() { return emitter_; }
 
  private:
-  Engine(Options options, Poller& poller, std::unique_ptr<kernel::Programs> programs,
-         kernel::Ring ring);
-  Result<> prepare();
-  Result<target::Rules> compile_rules(const Options& options);
+  // Something to do again and again.
+  struct Chore {
+    std::uint64_t interval_ns = 0, next_ns = 0;
+
+    bool take_if_due(std::uint64_t now);
+  };
+
+  Engine(Options options, target::Pid command, std::string command_file,
+         std::unique_ptr<kernel::Programs> programs, kernel::Ring ring, Poller& poller,
+         const std::atomic<bool>& stopping, attach::Choice choice);
   void apply_options();
-  std::vector<SharedFile> named_files();
-  void look_at_paths();
-  void count_recursion();
-  Result<> scan();
-  void forget_vanished();
-  void handle(std::string_view record);
-  void write_marker(std::string_view record);
-  std::shared_ptr<const Regions> regions_at(const wire_header& header);
-  [[nodiscard]] std::uint64_t count_leaks() const;
+  void do_chores(std::uint64_t now, bool drained);
+  void account_for_losses();
+  void report_status(std::span<const MarkerHits> hits);
+  [[nodiscard]] std::uint64_t end_ns() const;
+  bool is_over(std::uint64_t now, bool command_runs);
+  std::uint64_t count_leaks();
 
   Options options_;
-  Poller& poller_;
+  const target::Pid command_;
+  const std::string command_file_;
+  const std::atomic<bool>& stopping_;
+  const Clock clock_{};
   std::unique_ptr<kernel::Programs> programs_;
-  kernel::Ring ring_;
-  Emitter emitter_;
-  Selector selector_;
-  PathWatch paths_;
-  Processes processes_;
-  CodeFiles files_;
-  MarkerTable table_;
-  Armory armory_;
-  Statistics statistics_;
-  Spans spans_;
-  AddressSpaces spaces_;
+  kernel::Linker linker_;
+  kernel::PerfSideBand side_band_;
+  emit::Emitter emitter_;
+  process::Selector selector_;
+  process::ProcessTable processes_;
+  hits::Hits hits_;
+  attach::Arming arming_;
   Lifecycle lifecycle_;
+  RingReader reader_;
+  SinkWait sink_wait_;
+  Scanner scanner_;
+  KernelLosses kernel_losses_;
 
-  std::function<bool()> pause_;
-  std::string command_file_;
-  Pid command_ = 0;
-  std::array<Value, kMaxArguments> values_{};
-  std::vector<Frame> frames_;
-  std::array<std::uint64_t, WIRE_STAGES> kernel_lost_{};
-  std::uint64_t recursion_misses_ = 0;
-  std::uint64_t ring_peak_ = 0;
-  bool needs_scan_ = false;
-  bool lost_track_ = false;  // of some process
-  bool command_was_seen_ = false;
+  Chore upkeep_{kSecond}, accounting_{100 * kMillisecond}, status_{kSecond};
+  Chore statistics_{0, UINT64_MAX};
 };
 
 }  // namespace proctap::trace

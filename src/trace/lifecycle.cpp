@@ -3,12 +3,16 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/files.h"
 #include "target/cgroups.h"
 
 namespace proctap::trace {
 namespace {
+
+using kernel::process_in;
+using process::OwnedText;
+using process::Target;
+using target::Pid;
 
 constexpr Text kUnreadable{{}, ValueState::unreadable};
 
@@ -44,51 +48,50 @@ std::string thread_name(Pid pid, Pid tid) {
 
 }  // namespace
 
-void Lifecycle::handle(std::string_view record) {
+Result<> Lifecycle::handle(std::string_view record) {
   const auto& header = kernel::record_as<wire_header>(record);
   switch (header.type) {
-    case WIRE_EXIT: return on_exit(kernel::record_as<wire_exit>(record));
-    case WIRE_RENAME: return on_rename(kernel::record_as<wire_rename>(record));
-    case WIRE_THREAD_START: return on_thread_start(header);
-    case WIRE_THREAD_EXIT: return on_thread_exit(header);
-    default: return on_decision(record);
+    case WIRE_PRESENT: on_present(read_decision(record)); break;
+    case WIRE_FORK: on_fork(read_decision(record)); break;
+    case WIRE_EXEC: on_exec(read_decision(record)); break;
+    case WIRE_UNTRACKED: on_untracked(read_decision(record)); break;
+    case WIRE_REJECTED: read_decision(record); break;
+    case WIRE_EXIT: on_exit(kernel::record_as<wire_exit>(record)); break;
+    case WIRE_RENAME: on_rename(kernel::record_as<wire_rename>(record)); break;
+    case WIRE_THREAD_START: on_thread_start(header); break;
+    case WIRE_THREAD_EXIT: on_thread_exit(header); break;
+    default:
+      return Error{fmt::format("the BPF programs wrote a record of unknown type {}", header.type),
+                   "this is a fault in proctap; please report it"};
   }
+  command_was_seen_ |= header.pid == command_;
+  return {};
 }
 
-void Lifecycle::on_decision(std::string_view record) {
+// Under --explain, this also writes the decision as a `match`.
+Lifecycle::Decision Lifecycle::read_decision(std::string_view record) {
   Decision decision{kernel::record_as<wire_process>(record), {}};
   const wire_header& header = decision.wire.header;
   kernel::RecordReader tail(record.substr(sizeof(wire_process)));
-  for (std::size_t part = 0; part < WIRE_PARTS; ++part)
-    decision.parts[part] = take_text(tail, decision.wire.parts[part]);
-
+  for (std::size_t part = 0; part < WIRE_PARTS; ++part) {
+    decision.parts[part] = tail.take_text(decision.wire.parts[part]);
+  }
   if (options_.explain) {
     emitter_.emit(header.time,
                   event::Match{process_in(header), (decision.wire.flags & WIRE_VISIBLE) != 0,
                                decision.parts[WIRE_EXE], reason_of(decision.wire)});
   }
-  if (header.type == WIRE_PRESENT) on_present(decision);
-  if (header.type == WIRE_FORK) on_fork(decision);
-  if (header.type == WIRE_EXEC) on_exec(decision);
-  if (Tracked* process = header.type == WIRE_UNTRACKED ? find(header) : nullptr) {
-    spans_.abandon(header.tgid, 0, header.time);
-    emitter_.emit(header.time, event::Untracked{process_in(header), reason_of(decision.wire)});
-    leave(*process, header.time);
-  }
+  return decision;
 }
 
-Tracked& Lifecycle::enter(const Decision& decision) {
+Target& Lifecycle::enter(const Decision& decision) {
   const wire_header& header = decision.wire.header;
-  if (const auto old = processes_.find(header.pid);
-      old != processes_.end() && old->second.identity.start_ns != header.start_ns) {
-    lose(old->second);
-  }
-  Tracked& process = processes_[header.pid];
-  process.identity = {header.pid, header.ns_pid, header.start_ns,
-                      std::string(kernel::comm_text(header.comm))};
+  if (processes_.find(header.pid) != nullptr && find(header) == nullptr) forget(header.pid);
+  Target& process = processes_.enter(
+      {header.pid, header.ns_pid, header.start_ns, std::string(kernel::comm_text(header.comm))});
   process.tgid = header.tgid;
   process.launched = (decision.wire.flags & WIRE_LAUNCHED) != 0;
-  process.heard_ns = header.time;
+  process.announced_ns = header.time;
   if (const Text& exe = decision.parts[WIRE_EXE]; exe.state != ValueState::null) {
     process.exe = std::make_shared<const OwnedText>(OwnedText{std::string(exe.text), exe.state});
   }
@@ -108,7 +111,7 @@ void Lifecycle::on_present(const Decision& decision) {
                        ? kUnreadable
                        : Text{std::string_view(bytes).substr(0, options_.max_argv), state};
   }
-  Tracked& process = enter(decision);
+  Target& process = enter(decision);
   process.identity.leaderless = decision.wire.leader_replaced != 0;
   for (const Pid tid : options_.threads ? target::threads_of(header.pid) : std::vector<Pid>()) {
     if (tid != header.pid) process.threads[tid] = thread_name(header.pid, tid);
@@ -123,8 +126,8 @@ void Lifecycle::on_present(const Decision& decision) {
 
 void Lifecycle::on_fork(const Decision& decision) {
   const wire_process& wire = decision.wire;
-  Tracked& child = enter(decision);
-  Tracked* parent = find_process(processes_, wire.parent.pid, wire.parent.start_ns);
+  Target& child = enter(decision);
+  Target* parent = processes_.find(wire.parent.pid, wire.parent.start_ns);
   if (parent != nullptr && !child.exe) child.exe = parent->exe;
   emitter_.emit(wire.header.time,
                 event::Fork{process_in(wire.header), parent_in(wire.parent), wire.parent.tid});
@@ -134,13 +137,16 @@ void Lifecycle::on_fork(const Decision& decision) {
 void Lifecycle::on_exec(const Decision& decision) {
   const auto& [wire, parts] = decision;
   const wire_header& header = wire.header;
-  Tracked* before = find(header);
+  Target* before = find(header);
   if (before != nullptr) {
     spans_.abandon(header.tgid, 0, header.time);
     end_threads(*before, header.time);
   }
-  Tracked& process = enter(decision);
-  if (before == nullptr && wire.reason == WIRE_BY_COMMAND) process.released_ns = released_ns_;
+  Target& process = enter(decision);
+  // The command's wait for the tracer is not part of its duration.
+  if (before == nullptr && wire.reason == WIRE_BY_COMMAND) {
+    process.released_ns = emitter_.ready_ns().value_or(0);
+  }
   emitter_.emit(header.time,
                 event::Exec{process_in(header), parent_in(wire.parent), wire.uid, parts[WIRE_EXE],
                             parts[WIRE_FILENAME], argv_.read(parts[WIRE_ARGV]), parts[WIRE_CWD],
@@ -148,9 +154,18 @@ void Lifecycle::on_exec(const Decision& decision) {
   spaces_.on_exec(process, header.time, wire.leader_replaced != 0, runs_by_name(wire));
 }
 
+void Lifecycle::on_untracked(const Decision& decision) {
+  const wire_header& header = decision.wire.header;
+  const Target* process = find(header);
+  if (process == nullptr) return;
+  spans_.abandon(header.tgid, 0, header.time);
+  emitter_.emit(header.time, event::Untracked{process_in(header), reason_of(decision.wire)});
+  leave(*process, header.time);
+}
+
 void Lifecycle::on_exit(const wire_exit& exit) {
   const wire_header& header = exit.header;
-  Tracked* process = find(header);
+  Target* process = find(header);
   spans_.abandon(header.tgid, 0, header.time);
   if (process != nullptr) end_threads(*process, header.time);
 
@@ -173,7 +188,7 @@ void Lifecycle::on_exit(const wire_exit& exit) {
 
 void Lifecycle::on_rename(const wire_rename& rename) {
   const wire_header& header = rename.header;
-  if (Tracked* process = find(header)) {
+  if (Target* process = find(header)) {
     (header.tid == header.pid ? process->identity.comm : process->threads[header.tid]) =
         kernel::comm_text(header.comm);
   }
@@ -182,14 +197,13 @@ void Lifecycle::on_rename(const wire_rename& rename) {
 }
 
 void Lifecycle::on_thread_start(const wire_header& header) {
-  if (Tracked* process = find(header))
-    process->threads[header.tid] = kernel::comm_text(header.comm);
+  if (Target* process = find(header)) process->threads[header.tid] = kernel::comm_text(header.comm);
   emitter_.emit(header.time, event::ThreadStart{process_in(header), header.tid,
                                                 static_cast<Pid>(header.detail)});
 }
 
 void Lifecycle::on_thread_exit(const wire_header& header) {
-  Tracked* process = find(header);
+  Target* process = find(header);
   if (process == nullptr) return;  // overtaken by the end of its process, which has told of it
   spans_.abandon(header.tgid, header.tid, header.time);
   process->threads.erase(header.tid);
@@ -201,7 +215,7 @@ void Lifecycle::on_thread_exit(const wire_header& header) {
 }
 
 // Of threads that end together, some find the process gone already, and write no record.
-void Lifecycle::end_threads(Tracked& process, std::uint64_t time) {
+void Lifecycle::end_threads(Target& process, std::uint64_t time) {
   for (const auto& [tid, comm] : std::exchange(process.threads, {})) {
     Process thread = process.identity.view();
     thread.comm = comm;
@@ -209,16 +223,17 @@ void Lifecycle::end_threads(Tracked& process, std::uint64_t time) {
   }
 }
 
-void Lifecycle::lose(Tracked& process) {
-  const std::uint64_t now = boot_now();
+void Lifecycle::forget(Pid pid) {
+  const Target& process = *processes_.find(pid);
+  const std::uint64_t now = clock_.now();
   spans_.abandon(process.tgid, 0, now);
   emitter_.emit(now, event::Untracked{process.identity.view(), "its last events were lost"});
   leave(process, now);
 }
 
-void Lifecycle::leave(Tracked& process, std::uint64_t time) {
+void Lifecycle::leave(const Target& process, std::uint64_t time) {
   spaces_.on_exit(process, time);
-  processes_.erase(Pid{process.identity.pid});
+  processes_.erase(process.identity.pid);
 }
 
 }  // namespace proctap::trace

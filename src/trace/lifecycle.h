@@ -5,64 +5,73 @@
 #include <string>
 #include <string_view>
 
-#include "trace/address_spaces.h"
-#include "trace/argv.h"
-#include "trace/processes.h"
-#include "trace/spans.h"
+#include "attach/address_spaces.h"
+#include "hits/spans.h"
+#include "process/argv.h"
+#include "process/process_table.h"
 
 namespace proctap::trace {
 
 class Lifecycle {
  public:
-  Lifecycle(const Options& options, Processes& processes, AddressSpaces& spaces, Spans& spans,
-            Emitter& emitter)
+  // `command` is 0 without one.
+  Lifecycle(const Options& options, target::Pid command, process::ProcessTable& processes,
+            attach::AddressSpaces& spaces, hits::Spans& spans, const Clock& clock,
+            emit::Emitter& emitter)
       : options_(options),
+        command_(command),
         processes_(processes),
         spaces_(spaces),
         spans_(spans),
+        clock_(clock),
         emitter_(emitter),
         argv_(options) {}
 
   // After a change of the options.
-  void configure() { argv_ = ArgvReader(options_); }
+  void configure() { argv_ = process::ArgvReader(options_); }
 
-  // The command is let run now. Its wait for the tracer is not part of its duration.
-  void set_released(std::uint64_t time) { released_ns_ = time; }
+  // Fails for a type of record that it does not know.
+  Result<> handle(std::string_view record);
 
-  void handle(std::string_view record);
+  // For a target that the kernel no longer has in its table, without a record of that.
+  void forget(target::Pid pid);
 
-  // For a process that the kernel no longer has as a target, without a record of that.
-  void lose(Tracked& process);
+  // Whether any record has been about the command.
+  [[nodiscard]] bool command_was_seen() const { return command_was_seen_; }
 
  private:
+  // The kernel's decision that a process is a target, or is none.
   struct Decision {
     const wire_process& wire;
     std::array<Text, WIRE_PARTS> parts;
   };
 
-  void on_decision(std::string_view record);
+  Decision read_decision(std::string_view record);
   void on_present(const Decision& decision);
   void on_fork(const Decision& decision);
   void on_exec(const Decision& decision);
+  void on_untracked(const Decision& decision);
   void on_exit(const wire_exit& exit);
   void on_rename(const wire_rename& rename);
   void on_thread_start(const wire_header& header);
   void on_thread_exit(const wire_header& header);
 
-  Tracked& enter(const Decision& decision);
-  void end_threads(Tracked& process, std::uint64_t time);
-  void leave(Tracked& process, std::uint64_t time);
-  Tracked* find(const wire_header& header) {
-    return find_process(processes_, header.pid, header.start_ns);
+  process::Target& enter(const Decision& decision);
+  void end_threads(process::Target& process, std::uint64_t time);
+  void leave(const process::Target& process, std::uint64_t time);
+  process::Target* find(const wire_header& header) {
+    return processes_.find(header.pid, header.start_ns);
   }
 
   const Options& options_;
-  Processes& processes_;
-  AddressSpaces& spaces_;
-  Spans& spans_;
-  Emitter& emitter_;
-  ArgvReader argv_;
-  std::uint64_t released_ns_ = 0;
+  const target::Pid command_;
+  process::ProcessTable& processes_;
+  attach::AddressSpaces& spaces_;
+  hits::Spans& spans_;
+  const Clock& clock_;
+  emit::Emitter& emitter_;
+  process::ArgvReader argv_;
+  bool command_was_seen_ = false;
 };
 
 }  // namespace proctap::trace

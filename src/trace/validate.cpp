@@ -1,4 +1,4 @@
-#include "trace/validate.h"
+// proctap::validate: the checks of the options that need no kernel.
 
 #include <fmt/core.h>
 
@@ -8,11 +8,11 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "catalog/selection.h"
+#include "hits/where.h"
 #include "options/tracing.h"
+#include "process/rules.h"
 #include "proctap/tracer.h"
-#include "target/rules.h"
 #include "target/users.h"
-#include "trace/where.h"
 
 namespace proctap {
 namespace {
@@ -77,7 +77,7 @@ Result<> check_conflicts(const Options& options) {
 Result<> check_targets(const Options& options) {
   const Selectors& selectors = options.selectors;
   if (!options.collect && selectors.pids.empty() && options.command.argv.empty() &&
-      !trace::is_open_ended(selectors)) {
+      !process::is_open_ended(selectors)) {
     return usage_error("no process is selected",
                        "give -p PID, --exe NAME, --cgroup PATH or --all; trace also takes -- "
                        "COMMAND, and collect --config FILE");
@@ -85,7 +85,7 @@ Result<> check_targets(const Options& options) {
   if (std::ranges::any_of(selectors.pids, [](std::int32_t pid) { return pid <= 0; })) {
     return usage_error("a pid must be above 0", "look it up with pgrep");
   }
-  PROCTAP_TRY(target::make_rules(selectors, [](int) { return 0; }));
+  PROCTAP_TRY(process::make_rules(selectors, [](int) { return 0; }));
   if (options.command.user.empty()) return {};
   const auto user = target::find_user(options.command.user);
   return user ? Result<>() : user.error().within("--user");
@@ -94,7 +94,7 @@ Result<> check_targets(const Options& options) {
 Result<> check_markers(const Options& options) {
   const auto selection = catalog::Selection::create(options.markers, options.defs);
   PROCTAP_TRY(selection);
-  const auto conditions = trace::parse_where(options.where);
+  const auto conditions = hits::parse_where(options.where);
   PROCTAP_TRY(conditions);
   const auto known = selection->known_parameter_names();
   if (!known || options.markers.empty()) return {};
@@ -105,12 +105,12 @@ Result<> check_markers(const Options& options) {
         name.starts_with("arg") && name.find_first_not_of("0123456789", 3) == std::string::npos;
     return !numbered && !std::ranges::binary_search(*known, name);
   };
-  for (const trace::Condition& condition : *conditions) {
+  for (const hits::Condition& condition : *conditions) {
     if (is_unknown(condition.argument))
-      return trace::unknown_argument("--where", condition.argument, *known);
+      return hits::unknown_argument("--where", condition.argument, *known);
   }
   if (!options.by.empty() && is_unknown(options.by))
-    return trace::unknown_argument("--by", options.by, *known);
+    return hits::unknown_argument("--by", options.by, *known);
   return {};
 }
 
@@ -122,14 +122,6 @@ Result<> validate(const Options& options) {
   PROCTAP_TRY(check_needs(options));
   PROCTAP_TRY(check_conflicts(options));
   return check_markers(options);
-}
-
-Error trace::unknown_argument(std::string_view option, const std::string& name,
-                              std::span<const std::string> known) {
-  std::string names;
-  for (const std::string& each : known) names += (names.empty() ? "" : ", ") + each;
-  return usage_error(fmt::format("{}: no chosen marker has an argument named {}", option, name),
-                     "they have " + (known.empty() ? "no arguments" : names));
 }
 
 }  // namespace proctap

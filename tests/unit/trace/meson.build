@@ -1,4 +1,5 @@
 test('trace', executable(
-  'unit_trace', 'argv_test.cpp', 'emitter_test.cpp', 'options_test.cpp', 'stats_test.cpp', 'where_test.cpp',
+  'unit_trace', 'lifecycle_test.cpp', 'options_test.cpp',
+  include_directories: '..',
   dependencies: [trace, doctest_main],
 ))

@@ -1,0 +1,129 @@
+#include "attach/arming.h"
+
+#include "base/errors.h"
+#include "base/wake_signal.h"
+#include "process/rules.h"
+
+namespace proctap::attach {
+
+Arming::Arming(const Uses& uses, Choice choice, SiteSource source, std::string command_file)
+    : uses_(uses),
+      files_(std::move(source), uses.options.stack, uses.inodes, uses.clock, uses.emitter),
+      named_(uses.options, std::move(command_file), files_, uses.poller, uses.clock, uses.emitter),
+      attachments_(Planner(std::move(choice), uses.links, uses.table, uses.emitter), uses.links,
+                   uses.table, uses.clock, uses.emitter),
+      spaces_(uses.options, uses.processes, uses.side_band, files_, attachments_, uses.clock,
+              uses.emitter) {}
+
+Result<> Arming::check_files() {
+  const Options& options = uses_.options;
+  if (options.markers.empty()) return {};
+  PROCTAP_TRY(named_.check_binaries(options));
+  for (const SharedFile& file : named_.open(uses_.selector.rules())) attachments_.plan(file);
+  // Only when every target is running already can a pattern be known to match nothing.
+  if (process::has_fixed_targets(options) && options.command.argv.empty()) {
+    PROCTAP_TRY(check_mapped_files(options.selectors.pids));
+    const auto unmatched = attachments_.planner().unmatched();
+    if (!unmatched.empty() && !options.wait && !options.collect) return unmatched.front().second;
+  }
+  return attachments_.planner().check_fit(false);
+}
+
+// A file that cannot be read is an error if a pattern has matched nowhere else.
+Result<> Arming::check_mapped_files(std::span<const Pid> pids) {
+  std::optional<Error> unread;
+  for (const Pid pid : pids) {
+    const auto mappings = target::read_mappings(pid);
+    PROCTAP_TRY(mappings);
+    for (const target::Mapping& mapping : *mappings) {
+      if (!mapping.executable) continue;
+      if (const auto file = files_.mapped(pid, mapping)) {
+        attachments_.plan(*file);
+      } else if (!target::is_mere_memory(mapping) && !unread) {
+        unread = file.error();
+      }
+    }
+  }
+  if (unread && !attachments_.planner().all_matched()) return *unread;
+  return {};
+}
+
+void Arming::look_at_paths() {
+  const std::uint64_t began = uses_.clock.now();
+  uses_.selector.resolve_paths();
+  disarm_overwritten();
+  attachments_.set_named(named_.open(uses_.selector.rules()));
+  if (attachments_.planner().usual_scope() == Scope::process) {
+    for (const auto& [pid, process] : uses_.processes) attachments_.use_named(process.identity);
+  }
+  named_.watch(uses_.selector.rules(), began);
+}
+
+Result<> Arming::finish_start() {
+  attachments_.link_relocated();
+  if (const auto& refusal = attachments_.early_refusal()) return *refusal;
+  return attachments_.planner().check_fit(false);
+}
+
+bool Arming::disarm_overwritten() {
+  const std::vector<SharedFile> overwritten = attachments_.disarm_overwritten();
+  for (const SharedFile& file : overwritten) {
+    files_.mark_overwritten(*file);
+    spaces_.on_overwritten(*file);
+  }
+  return !overwritten.empty();
+}
+
+std::uint64_t Arming::follow_files() {
+  const std::uint64_t now = uses_.clock.now();
+  // The writer may have given up at once, as touch(1) does, and then no directory shows a change.
+  if (take_wake_signal() && disarm_overwritten()) named_.look_by(now + 20 * kMillisecond);
+  std::uint64_t next = named_.next_look();
+  if (next <= now) {
+    look_at_paths();
+    next = named_.next_look();
+  }
+  return std::min(next, attachments_.link_relocated() ? now + kMillisecond : UINT64_MAX);
+}
+
+void Arming::release_unused_files() {
+  if (uses_.options.markers.empty() && attachments_.armed_sites() == 0) return;
+  uses_.table.drop_unused_specs();
+  spaces_.refresh();
+  disarm_overwritten();
+  attachments_.release_all_but(spaces_.still_in_use(attachments_.releasable()));
+  files_.close_unused();
+  if (const auto fit = attachments_.planner().check_fit(false); !fit) {
+    uses_.emitter.warn(fit.error());
+  }
+}
+
+target::HoldNeed Arming::arm_held_command() {
+  spaces_.read_all_unless_watched();
+  if (attachments_.link_relocated()) return target::HoldNeed::relocations;
+  const Planner& planner = attachments_.planner();
+  if (!planner.all_matched()) return target::HoldNeed::files;
+  return planner.may_match_again() ? target::HoldNeed::plugins : target::HoldNeed::nothing;
+}
+
+Result<Attachments::Replan> Arming::try_options(const Options& options) {
+  PROCTAP_TRY(named_.check_binaries(options));
+  auto choice = Choice::parse(options);
+  PROCTAP_TRY(choice);
+  return attachments_.try_planner({std::move(*choice), uses_.links, uses_.table, uses_.emitter});
+}
+
+void Arming::adopt(Attachments::Replan replan) {
+  uses_.links.begin_handover();
+  attachments_.adopt(std::move(replan));
+  look_at_paths();
+  spaces_.read_all({});
+  uses_.links.end_handover();
+}
+
+void Arming::disarm() {
+  spaces_.queue_events();
+  attachments_.unlink_all();
+}
+
+}  // namespace proctap::attach

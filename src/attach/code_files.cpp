@@ -1,0 +1,148 @@
+#include "attach/code_files.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <tuple>
+
+#include "base/errors.h"
+#include "elf/elf_file.h"
+
+namespace proctap::attach {
+namespace {
+
+constexpr std::size_t kMostRemembered = 8192;
+constexpr std::uint64_t kKeptOpen = kSecond;
+
+bool same_sites(const FileSites& one, const FileSites& other) {
+  return std::ranges::equal(one.sites, other.sites, [](const Site& a, const Site& b) {
+    return std::tie(a.provider, a.name, a.offset, a.semaphore_offset) ==
+               std::tie(b.provider, b.name, b.offset, b.semaphore_offset) &&
+           std::ranges::equal(a.operands, b.operands, [](const Operand& x, const Operand& y) {
+             return x.text == y.text && x.displacement == y.displacement;
+           });
+  });
+}
+
+}  // namespace
+
+Result<SharedFile> CodeFiles::mapped(target::Pid pid, const target::Mapping& mapping) {
+  // A known file needs no opening, and so no live process. While we have it open, its inode number
+  // is nobody else's.
+  const auto is_mapped = [&](const FileStamp& stamp) {
+    return stamp.device == mapping.device && stamp.inode == mapping.inode;
+  };
+  for (auto known = by_stamp_.lower_bound({mapping.device, mapping.inode});
+       known != by_stamp_.end() && is_mapped(known->first); ++known) {
+    const CodeFile& file = *known->second;
+    const bool is_it =
+        file.state == CodeFile::State::open
+            ? is_mapped(file.stamp) && !file.has_changed()
+            : file.origin.path == mapping.path && stamp_of(mapping.path) == known->first;
+    if (is_it) return cached(known->first);
+  }
+  const std::string path(target::without_deleted_mark(mapping.path));
+  auto fd = target::open_mapped(pid, mapping);
+  if (fd) return read(std::move(*fd), {path, target::root_of(pid)}, false);
+
+  // A file that is held open keeps its inode number, if deleted too, and in every overlay mount.
+  for (const auto& [inode, file] : by_inode_) {
+    if (file->stamp.inode == mapping.inode && !file->has_changed() && file->origin.path == path) {
+      return SharedFile(file);
+    }
+  }
+  return fd.error();
+}
+
+Result<SharedFile> CodeFiles::named(const std::string& path, bool must_be_elf) {
+  if (SharedFile file = cached(stamp_of(path)); file && (!must_be_elf || file->has_sites())) {
+    return file;
+  }
+  auto fd = target::open_regular(path);
+  PROCTAP_TRY(fd);
+  std::error_code failed;
+  const std::string resolved = std::filesystem::canonical(path, failed);
+  return read(std::move(*fd), {failed ? path : resolved}, must_be_elf);
+}
+
+SharedFile CodeFiles::cached(const std::optional<FileStamp>& stamp) {
+  const auto found = stamp ? by_stamp_.find(*stamp) : by_stamp_.end();
+  if (found == by_stamp_.end()) return {};
+  found->second->used_ns = clock_.now();
+  return found->second;
+}
+
+Result<SharedFile> CodeFiles::read(Fd fd, elf::FileOrigin origin, bool must_be_elf) {
+  const FileStamp stamp = stamp_of(fd.get());
+  if (SharedFile file = cached(stamp); file && (!must_be_elf || file->has_sites())) return file;
+
+  auto file = std::make_shared<CodeFile>(CodeFile{.origin = std::move(origin), .stamp = stamp});
+  if (must_be_elf || elf::is_elf(fd.get())) {
+    auto content = source_(fd.get(), file->origin);
+    if (content) {
+      file->content = std::move(*content);
+    } else if (must_be_elf) {
+      return content.error();
+    } else {
+      emitter_.warn(content.error());
+    }
+  }
+  for (const Error& warning : std::exchange(file->content.warnings, {})) emitter_.warn(warning);
+
+  if (for_stacks_ || !file->content.sites.empty()) {
+    file->state = CodeFile::State::open;
+    file->fd = std::move(fd);
+  }
+  if (file->has_sites()) file->probed_inode = inodes_.probed_inode_of(file->fd.get());
+  if (file->probed_inode != 0) {
+    if (OwnFile same = with_same_inode(*file)) file = std::move(same);
+    by_inode_[file->probed_inode] = file;
+  }
+  file->used_ns = clock_.now();
+  return SharedFile(by_stamp_[stamp] = file);
+}
+
+// Probes belong to the inode, which overlay mounts share, and which outlasts a rename or a touch.
+CodeFiles::OwnFile CodeFiles::with_same_inode(const CodeFile& fresh) {
+  const auto found = by_inode_.find(fresh.probed_inode);
+  if (found == by_inode_.end() || !same_sites(found->second->content, fresh.content)) return {};
+  CodeFile& known = *found->second;
+  known.stamp = stamp_of(known.fd.get());
+  known.content.build_id = fresh.content.build_id;
+  return found->second;
+}
+
+void CodeFiles::mark_overwritten(const CodeFile& file) {
+  const auto forget = [&](const auto& entry) {
+    if (entry.second.get() != &file) return false;
+    entry.second->state = CodeFile::State::overwritten;
+    entry.second->fd.reset();
+    return true;
+  };
+  std::erase_if(by_inode_, forget);
+  std::erase_if(by_stamp_, forget);
+}
+
+void CodeFiles::close_unused() {
+  std::map<const CodeFile*, long> outside;  // references from elsewhere than here
+  for (const auto& [stamp, file] : by_stamp_) {
+    if (file->fd || by_stamp_.size() > kMostRemembered) {
+      --outside.try_emplace(file.get(), file.use_count()).first->second;
+    }
+  }
+  for (const auto& [inode, file] : by_inode_) {
+    --outside.try_emplace(file.get(), file.use_count()).first->second;
+  }
+  const std::uint64_t now = clock_.now();
+  const auto is_unused = [&](const auto& entry) {
+    const auto found = outside.find(entry.second.get());
+    return found != outside.end() && found->second == 0 && entry.second->used_ns + kKeptOpen < now;
+  };
+  std::erase_if(by_inode_, is_unused);
+  // Every overlay mount gives a file another stamp.
+  const bool crowded = by_stamp_.size() > 2 * kMostRemembered;
+  std::erase_if(by_stamp_, [&](const auto& entry) {
+    return is_unused(entry) || (crowded && entry.first != entry.second->stamp);
+  });
+}
+
+}  // namespace proctap::attach

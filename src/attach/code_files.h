@@ -1,0 +1,56 @@
+// Opens, reads and closes the files that targets run code from. Each is read once, however many
+// processes map it, and is closed a second after the last SharedFile outside this class has gone.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "attach/code_file.h"
+#include "base/clock.h"
+#include "emit/emitter.h"
+#include "kernel/inodes.h"
+#include "sites/source.h"
+#include "target/procfs.h"
+
+namespace proctap::attach {
+
+class CodeFiles {
+ public:
+  // `for_stacks` keeps the files without sites open too.
+  CodeFiles(SiteSource source, bool for_stacks, kernel::Inodes& inodes, const Clock& clock,
+            emit::Emitter& emitter)
+      : source_(std::move(source)),
+        for_stacks_(for_stacks),
+        inodes_(inodes),
+        clock_(clock),
+        emitter_(emitter) {}
+
+  // A mapped file that cannot be parsed gets a warning, and counts as one without sites.
+  Result<SharedFile> mapped(target::Pid pid, const target::Mapping& mapping);
+  // A file that is not ELF is an error only if `must_be_elf`.
+  Result<SharedFile> named(const std::string& path, bool must_be_elf);
+
+  // Closes the file, so that the next look at it reads it anew.
+  void mark_overwritten(const CodeFile& file);
+  void close_unused();
+
+ private:
+  using OwnFile = std::shared_ptr<CodeFile>;
+
+  SharedFile cached(const std::optional<FileStamp>& stamp);
+  Result<SharedFile> read(Fd fd, elf::FileOrigin origin, bool must_be_elf);
+  OwnFile with_same_inode(const CodeFile& fresh);
+
+  const SiteSource source_;
+  const bool for_stacks_;
+  kernel::Inodes& inodes_;
+  const Clock& clock_;
+  emit::Emitter& emitter_;
+  std::map<FileStamp, OwnFile> by_stamp_;      // a file has one stamp for each overlay mount
+  std::map<std::uint64_t, OwnFile> by_inode_;  // those with sites, by their probed inode
+};
+
+}  // namespace proctap::attach

@@ -1,0 +1,189 @@
+#include "attach/planner.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/errors.h"
+#include "process/rules.h"
+
+namespace proctap::attach {
+namespace {
+
+using hits::Condition;
+using hits::Spec;
+
+constexpr std::size_t kMostRemembered = 4096;  // names and paths, to explain a pattern with
+
+// Each link costs a descriptor, and the kernel a walk over all the processes that map the file.
+constexpr std::size_t kMostPidsWithOwnLinks = 32;
+
+}  // namespace
+
+Result<Choice> Choice::parse(const Options& options) {
+  auto selection = catalog::Selection::create(options.markers, options.defs);
+  PROCTAP_TRY(selection);
+  auto conditions = hits::parse_where(options.where);
+  PROCTAP_TRY(conditions);
+  return Choice{options, std::move(*selection), std::move(*conditions)};
+}
+
+Planner::Planner(Choice choice, const kernel::Links& links, hits::MarkerTable& table,
+                 emit::Emitter& emitter)
+    : options_(std::move(choice.options)),
+      selection_(std::move(choice.selection)),
+      conditions_(std::move(choice.conditions)),
+      links_(&links),
+      table_(&table),
+      emitter_(&emitter),
+      matched_(options_.markers.size()) {}
+
+Scope Planner::usual_scope() const {
+  const bool are_few = process::has_fixed_targets(options_) &&
+                       options_.selectors.pids.size() <= kMostPidsWithOwnLinks;
+  return are_few ? Scope::process : Scope::file;
+}
+
+Plan Planner::plan(const CodeFile& file) {
+  std::vector<const Site*> chosen;
+  std::set<std::pair<std::string_view, std::string_view>> names;
+  for (const Site& site : file.content.sites) {
+    const std::vector<std::size_t> patterns = selection_.patterns_choosing(site);
+    for (const std::size_t pattern : patterns) matched_[pattern] = true;
+    if (patterns.empty()) continue;
+    chosen.push_back(&site);
+    names.emplace(site.provider, site.name);
+  }
+  remember(file);
+
+  Plan plan{usual_scope()};
+  for (const Site* site : chosen) {
+    auto [signature, warning, exact_only] = selection_.signature_of(*site);
+    if (warning) emitter_->warn(*warning);
+    if (signature.span &&
+        (!options_.spans || !names.contains({site->provider, signature.span->partner}))) {
+      signature.span.reset();
+    }
+    const std::uint64_t shift = site->long_nop_follows && links_->optimises_long_nops() ? 1 : 0;
+    auto spec = specify(*site, signature, shift);
+    if (!spec) {
+      emitter_->warn(spec.error().within("some markers of " + file.origin.path + " are not armed"));
+      continue;
+    }
+    plan.probes.push_back({site->offset + shift, site->semaphore_offset, (*spec)->id});
+    plan.specs.push_back(std::move(*spec));
+    if (site->semaphore_shadowed) {
+      plan.shadowed_semaphore = site->semaphore_offset;
+      plan.scope = Scope::process;
+    }
+  }
+  return plan;
+}
+
+void Planner::remember(const CodeFile& file) {
+  if (all_matched()) return;
+  if (seen_paths_.size() < kMostRemembered) seen_paths_.insert(file.origin.path);
+  for (const Site& site : file.content.sites) {
+    if (seen_markers_.size() < kMostRemembered)
+      seen_markers_.insert(site.provider + ':' + site.name);
+  }
+}
+
+Result<std::shared_ptr<const Spec>> Planner::specify(const Site& site,
+                                                     const catalog::Signature& signature,
+                                                     std::uint64_t shift) {
+  const auto marker = table_->marker_id(site.provider, site.name);
+  PROCTAP_TRY(marker);
+  Spec spec{.wire = {.marker = *marker, .key_arg = WIRE_NO_ARG, .by_arg = WIRE_NO_ARG},
+            .info = table_->intern(
+                {0, site.provider, site.name, signature.parameters, signature.message})};
+  for (const Parameter& parameter : signature.parameters) argument_names_.insert(parameter.name);
+  hits::encode_arguments(spec, site.operands, shift);
+  add_conditions(spec);
+
+  hits::Series series{site.provider, site.name, false, *marker};
+  if (const auto& role = signature.span) {
+    series = {site.provider, role->name, true};
+    spec.wire.flags |= static_cast<__u8>(role->is_start ? WIRE_STARTS_SPAN : WIRE_ENDS_SPAN);
+    if (role->nests) spec.wire.flags |= WIRE_NESTS;
+    spec.wire.key_arg = static_cast<__u8>(role->key.value_or(WIRE_NO_ARG));
+    has_span_ = true;
+  }
+  if (!options_.by.empty()) {
+    const auto position = catalog::position_of(signature.parameters, options_.by);
+    if (position && signature.parameters[*position].type == ArgType::real) {
+      mistake_ = usage_error("--by: " + options_.by + " is a float", "choose an integer or a text");
+    } else if (position) {
+      series.split_by = signature.parameters[*position].type;
+    }
+    spec.wire.by_arg =
+        static_cast<__u8>(series.split_by ? *position : +WIRE_ARGS);  // the "other" row
+  }
+  if (options_.stats || series.is_span) spec.wire.series = table_->series_id(series);
+  spec.wire.is_plain = hits::is_plain(spec.wire);
+  return table_->intern(spec);
+}
+
+// A condition that cannot be evaluated does not hold.
+void Planner::add_conditions(Spec& spec) {
+  const MarkerInfo& info = *spec.info;
+  for (const Condition& condition : conditions_) {
+    const auto position = catalog::position_of(info.parameters, condition.argument);
+    if (!position) continue;
+    const std::string context = fmt::format("--where, for {}:{}", info.provider, info.name);
+    const auto compiled = compile(condition, info.parameters[*position].type, options_.max_string);
+    wire_condition& wire = spec.filter.conditions[spec.filter.count++];
+    spec.wire.flags |= WIRE_HAS_FILTER;
+    wire.arg = WIRE_NO_ARG;
+    if (!compiled) {
+      mistake_ = compiled.error().within(context);
+    } else if (spec.decodings[*position] >= hits::Decoding::no_number) {
+      emitter_->warn({fmt::format("{}: a site cannot read {}, so its hits are filtered out",
+                                  context, condition.argument),
+                      "proctap list shows why"});
+    } else {
+      wire = *compiled;
+      wire.arg = static_cast<__u8>(*position);
+    }
+  }
+}
+
+Result<> Planner::check_fit(bool final) const {
+  if (mistake_) return *mistake_;
+  if (std::ranges::count(matched_, true) == 0 || !(final || all_matched())) return {};
+  const std::vector<std::string> known(argument_names_.begin(), argument_names_.end());
+  for (const Condition& condition : conditions_) {
+    if (!argument_names_.contains(condition.argument))
+      return hits::unknown_argument("--where", condition.argument, known);
+  }
+  if (!options_.by.empty() && !argument_names_.contains(options_.by))
+    return hits::unknown_argument("--by", options_.by, known);
+  if (options_.spans && !has_span_) {
+    emitter_->warn({"--spans: no two chosen markers make a pair, so they stay plain markers",
+                    "choose both ends, as in -m 'query__*'"});
+  }
+  return {};
+}
+
+bool Planner::all_matched() const { return std::ranges::count(matched_, false) == 0; }
+
+bool Planner::may_match_again() const {
+  for (std::size_t pattern = 0; pattern < matched_.size(); ++pattern) {
+    if (selection_.is_open_ended(pattern)) return true;
+  }
+  return false;
+}
+
+std::vector<std::pair<std::string_view, Error>> Planner::unmatched() const {
+  const std::vector<std::string> markers(seen_markers_.begin(), seen_markers_.end());
+  const std::vector<std::string> paths(seen_paths_.begin(), seen_paths_.end());
+  std::vector<std::pair<std::string_view, Error>> result;
+  for (std::size_t pattern = 0; pattern < matched_.size(); ++pattern) {
+    if (matched_[pattern]) continue;
+    result.emplace_back(options_.markers[pattern],
+                        selection_.explain_unmatched(pattern, markers, paths));
+  }
+  return result;
+}
+
+}  // namespace proctap::attach

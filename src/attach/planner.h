@@ -1,0 +1,81 @@
+// Turns the chosen sites of a file into probes, and remembers which patterns have matched.
+#pragma once
+
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "attach/code_file.h"
+#include "catalog/selection.h"
+#include "hits/marker_table.h"
+#include "hits/where.h"
+#include "kernel/links.h"
+
+namespace proctap::attach {
+
+enum class Scope : std::uint8_t {
+  file,     // one link covers every process, those that do not exist yet too
+  process,  // each target gets a link of its own, which leaves the others untouched
+};
+
+// How one file is to be armed.
+struct Plan {
+  Scope scope = Scope::file;
+  std::vector<kernel::Probe> probes{};
+  std::vector<std::shared_ptr<const hits::Spec>> specs{};  // one for each probe
+  // The offset of a semaphore whose page is mapped twice, or 0. See semaphores.h.
+  std::uint64_t shadowed_semaphore = 0;
+};
+
+// What the options say about markers, parsed.
+struct Choice {
+  static Result<Choice> parse(const Options& options);
+
+  Options options;
+  catalog::Selection selection;
+  std::vector<hits::Condition> conditions;
+};
+
+class Planner {
+ public:
+  Planner(Choice choice, const kernel::Links& links, hits::MarkerTable& table,
+          emit::Emitter& emitter);
+
+  // What is wrong with a site gets a warning.
+  Plan plan(const CodeFile& file);
+  // For a file that needs no plan: its path can help to explain a pattern that matches nothing.
+  void remember(const CodeFile& file);
+
+  // The scope of a file that has no reason to differ.
+  [[nodiscard]] Scope usual_scope() const;
+
+  // Whether --where, --by and --spans fit the markers so far. A name that none has is a mistake
+  // only once every pattern has matched, or if `final`.
+  [[nodiscard]] Result<> check_fit(bool final) const;
+
+  [[nodiscard]] bool all_matched() const;
+  [[nodiscard]] bool may_match_again() const;
+  // The patterns that have matched nothing, each with the reason.
+  [[nodiscard]] std::vector<std::pair<std::string_view, Error>> unmatched() const;
+
+ private:
+  Result<std::shared_ptr<const hits::Spec>> specify(const Site& site,
+                                                    const catalog::Signature& signature,
+                                                    std::uint64_t shift);
+  void add_conditions(hits::Spec& spec);
+
+  Options options_;
+  catalog::Selection selection_;
+  std::vector<hits::Condition> conditions_;
+  const kernel::Links* links_;
+  hits::MarkerTable* table_;
+  emit::Emitter* emitter_;
+
+  std::vector<bool> matched_;
+  std::set<std::string> seen_markers_, seen_paths_, argument_names_;
+  std::optional<Error> mistake_;
+  bool has_span_ = false;
+};
+
+}  // namespace proctap::attach

@@ -1,0 +1,75 @@
+// The only way to the sink. It stamps, filters and counts events.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <numeric>
+#include <optional>
+#include <string>
+#include <unordered_set>
+#include <vector>
+
+#include "base/clock.h"
+#include "emit/losses.h"
+#include "proctap/options.h"
+#include "proctap/sink.h"
+
+namespace proctap::emit {
+
+enum class Fate : std::uint8_t { written, filtered, lost };
+
+class Emitter {
+ public:
+  explicit Emitter(const Clock& clock) : clock_(clock) {}
+
+  void configure(const Options& options);
+
+  // Warnings wait for this.
+  void connect(Sink& sink);
+  [[nodiscard]] Sink& sink() const { return *sink_; }
+
+  // What the sink refuses counts as lost at stage `output`.
+  template <typename Body>
+  Fate emit(std::uint64_t boot_ns, const Body& body) {
+    return deliver({boot_ns, unix_ns(boot_ns), body});
+  }
+
+  void emit_ready();
+  // The time of `ready`; none before it.
+  [[nodiscard]] std::optional<std::uint64_t> ready_ns() const { return ready_ns_; }
+
+  // Each text is passed on once.
+  void warn(const Error& warning);
+
+  Losses& losses() { return losses_; }
+  // Writes a `lost` event for each stage that has news. False if one was refused.
+  bool report_loss();
+
+  // Follows a step of the wall clock.
+  void check_wall_clock();
+  [[nodiscard]] std::int64_t unix_ns(std::uint64_t boot_ns) const {
+    return static_cast<std::int64_t>(boot_ns) + boot_time_;
+  }
+
+  [[nodiscard]] bool count_reached() const { return limit_ && counted_ >= *limit_; }
+  [[nodiscard]] std::span<const std::uint64_t> events() const { return events_; }
+  [[nodiscard]] std::uint64_t events_total() const {
+    return std::reduce(events_.begin(), events_.end());
+  }
+
+ private:
+  Fate deliver(const Event& event);
+
+  const Clock& clock_;
+  Sink* sink_ = nullptr;
+  std::array<bool, kEventNames.size()> hidden_{}, counts_{};
+  std::array<std::uint64_t, kEventNames.size()> events_{};
+  std::optional<std::uint64_t> limit_, ready_ns_;
+  std::uint64_t counted_ = 0;
+  Losses losses_;
+  std::int64_t boot_time_ = 0;
+  std::vector<Error> early_warnings_;
+  std::unordered_set<std::string> warned_;
+};
+
+}  // namespace proctap::emit

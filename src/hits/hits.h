@@ -1,0 +1,44 @@
+// The door of this folder: takes the records of hits, and writes markers, spans or statistics.
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "hits/hit_decoder.h"
+#include "hits/marker_table.h"
+#include "hits/spans.h"
+#include "hits/stats.h"
+#include "kernel/record.h"
+
+namespace proctap::hits {
+
+class Hits {
+ public:
+  Hits(const Options& options, kernel::MarkerMaps& maps, emit::Emitter& emitter)
+      : emitter_(emitter),
+        table_(options, maps),
+        statistics_(options, maps, table_, emitter),
+        spans_(options, maps, table_, statistics_, emitter) {}
+
+  // `code` is for the hit's stack, and may be null.
+  void write_marker(std::string_view record, const CodeMap* code) {
+    const auto& header = kernel::record_as<wire_header>(record);
+    const Spec* spec = table_.spec(header.detail);
+    if (spec == nullptr) return emitter_.losses().add(LossStage::table, 1);
+    table_.count(spec->wire.marker,
+                 emitter_.emit(header.time, decoder_.decode(record, *spec, code)));
+  }
+
+  MarkerTable& table() { return table_; }
+  Statistics& statistics() { return statistics_; }
+  Spans& spans() { return spans_; }
+
+ private:
+  emit::Emitter& emitter_;
+  HitDecoder decoder_;
+  MarkerTable table_;
+  Statistics statistics_;
+  Spans spans_;
+};
+
+}  // namespace proctap::hits

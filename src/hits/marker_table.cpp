@@ -1,0 +1,112 @@
+#include "hits/marker_table.h"
+
+#include <fmt/core.h>
+
+#include "base/errors.h"
+#include "catalog/signature.h"
+
+namespace proctap::hits {
+namespace {
+
+constexpr std::size_t kManySpecs = 8192;
+
+void append_bytes(std::string& key, const void* bytes, std::size_t size) {
+  key.append(static_cast<const char*>(bytes), size);
+}
+
+std::string key_of(const Spec& spec) {
+  std::string key;
+  append_bytes(key, &spec.info->id, sizeof(spec.info->id));
+  append_bytes(key, &spec.wire, offsetof(wire_spec, args) + spec.wire.arg_count * sizeof(wire_arg));
+  append_bytes(key, spec.decodings.data(), spec.wire.arg_count);
+  append_bytes(key, spec.filter.conditions, spec.filter.count * sizeof(wire_condition));
+  return key;
+}
+
+// The position that `key` has, or gets, among `count` entries.
+std::uint32_t position_of(std::map<std::string, std::uint32_t>& ids, std::string key,
+                          std::size_t count) {
+  return ids.try_emplace(std::move(key), static_cast<std::uint32_t>(count)).first->second;
+}
+
+}  // namespace
+
+Result<std::uint32_t> MarkerTable::marker_id(const std::string& provider, const std::string& name) {
+  std::string key = provider + ':' + name;
+  if (markers_.size() == WIRE_MARKERS && !marker_ids_.contains(key)) {
+    return Error{fmt::format("more than {} different markers are chosen", +WIRE_MARKERS),
+                 "use narrower patterns"};
+  }
+  const std::uint32_t id = position_of(marker_ids_, std::move(key), markers_.size());
+  if (id == markers_.size()) markers_.push_back({provider, name});
+  return id;
+}
+
+std::uint32_t MarkerTable::series_id(const Series& series) {
+  const std::uint32_t id = position_of(
+      series_ids_, fmt::format("{}:{}:{}", series.is_span, series.provider, series.name),
+      series_.size());
+  if (id == series_.size()) {
+    series_.push_back(series);
+    // The map has room for this row of each series, besides those of the keys.
+    if (aggregates_) static_cast<void>(maps_.rows().insert({.series = id}, {}));
+  }
+  if (series.split_by) series_[id].split_by = series.split_by;
+  return id;
+}
+
+const MarkerInfo* MarkerTable::intern(MarkerInfo info) {
+  info.id = position_of(info_ids_,
+                        fmt::format("{}:{}({}){}", info.provider, info.name,
+                                    catalog::format_parameters(info.parameters), info.message),
+                        infos_.size());
+  const std::uint32_t id = info.id;
+  if (id == infos_.size()) infos_.push_back(std::move(info));
+  return &infos_[id];
+}
+
+Result<std::shared_ptr<const Spec>> MarkerTable::intern(const Spec& spec) {
+  std::string key = key_of(spec);
+  if (const auto found = spec_ids_.find(key); found != spec_ids_.end())
+    return specs_[found->second];
+  const auto id = static_cast<std::uint32_t>(specs_.size());
+  if (!maps_.put_spec(id, spec.wire, spec.filter)) {
+    return system_error("the kernel's table of marker sites is full", errno,
+                        "use narrower patterns");
+  }
+  auto kept = std::make_shared<Spec>(spec);
+  kept->id = id;
+  spec_ids_.emplace(std::move(key), id);
+  return specs_.emplace_back(std::move(kept));
+}
+
+void MarkerTable::drop_unused_specs() {
+  if (spec_ids_.size() < kManySpecs) return;
+  std::erase_if(spec_ids_, [this](const auto& entry) {
+    const std::uint32_t id = entry.second;
+    if (specs_[id].use_count() > 1) return false;
+    maps_.erase_spec(id);
+    specs_[id].reset();
+    return true;
+  });
+}
+
+void MarkerTable::set_armed(std::uint32_t marker) {
+  if (!std::exchange(markers_[marker].armed, true)) armed_.push_back(marker);
+}
+
+std::vector<MarkerHits> MarkerTable::totals() const {
+  const std::vector<wire_hits> kernel = kernel_hits();
+  std::vector<MarkerHits> totals;
+  totals.reserve(armed_.size());
+  for (const std::uint32_t id : armed_) {
+    const auto& [written, filtered, lost] = markers_[id].fates;
+    const wire_hits& hits = kernel[id];
+    totals.push_back({markers_[id].provider, markers_[id].name,
+                      hits.sent + hits.filtered + hits.counted + hits.lost, written + hits.counted,
+                      filtered + hits.filtered, lost + hits.lost});
+  }
+  return totals;
+}
+
+}  // namespace proctap::hits

@@ -1,0 +1,73 @@
+// The markers of a run, how the kernel handles their hits, and what became of those.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "emit/emitter.h"
+#include "hits/spec.h"
+#include "kernel/marker_maps.h"
+
+namespace proctap::hits {
+
+// A marker, or a pair of them, as spans and statistics count it.
+struct Series {
+  std::string provider, name;
+  bool is_span = false;
+  std::uint32_t marker = 0;           // if it is not a span
+  std::optional<ArgType> split_by{};  // the type of the --by argument, if it has that
+};
+
+class MarkerTable {
+ public:
+  MarkerTable(const Options& options, kernel::MarkerMaps& maps)
+      : aggregates_(options.stats.has_value()), maps_(maps) {}
+
+  // Each of these adds an entry only if there is no equal one.
+  Result<std::uint32_t> marker_id(const std::string& provider, const std::string& name);
+  std::uint32_t series_id(const Series& series);
+  const MarkerInfo* intern(MarkerInfo info);
+  Result<std::shared_ptr<const Spec>> intern(const Spec& spec);
+
+  // Null only if the spec has been dropped, which is long after its last link was removed.
+  [[nodiscard]] const Spec* spec(std::uint32_t id) const {
+    return id < specs_.size() ? specs_[id].get() : nullptr;
+  }
+  [[nodiscard]] const std::vector<Series>& series() const { return series_; }
+
+  // Does nothing until there are many specs. Call it when the ring holds no record of a removed
+  // link.
+  void drop_unused_specs();
+
+  // For a hit that reached the ring.
+  void count(std::uint32_t marker, emit::Fate fate) {
+    ++markers_[marker].fates[static_cast<std::size_t>(fate)];
+  }
+  // Markers enter the totals once they are armed.
+  void set_armed(std::uint32_t marker);
+  [[nodiscard]] std::vector<wire_hits> kernel_hits() const { return maps_.hits(markers_.size()); }
+  [[nodiscard]] std::vector<MarkerHits> totals() const;
+
+ private:
+  struct Marker {
+    std::string provider, name;
+    std::array<std::uint64_t, 3> fates{};
+    bool armed = false;
+  };
+
+  const bool aggregates_;
+  kernel::MarkerMaps& maps_;
+  std::deque<Marker> markers_;
+  std::vector<std::uint32_t> armed_;
+  std::vector<Series> series_;
+  std::deque<MarkerInfo> infos_;
+  std::vector<std::shared_ptr<const Spec>> specs_;
+  std::map<std::string, std::uint32_t> marker_ids_, series_ids_, info_ids_, spec_ids_;
+};
+
+}  // namespace proctap::hits

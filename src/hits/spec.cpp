@@ -1,0 +1,72 @@
+#include "hits/spec.h"
+
+#include <algorithm>
+
+namespace proctap::hits {
+namespace {
+
+constexpr Register kProgramCounter = program_counter(Arch::x86_64);  // where alone a probe moves
+
+bool is_text(ArgType type) { return type == ArgType::str || type == ArgType::bytes; }
+
+Decoding decoding_for(const Operand& operand, ArgType type) {
+  const bool supported = operand.kind != Operand::Kind::unsupported;
+  if (is_text(type)) return supported ? Decoding::text : Decoding::no_text;
+  if (!supported || (type == ArgType::real && operand.size < sizeof(float)))
+    return Decoding::no_number;
+  if (type == ArgType::real && operand.size == sizeof(float)) return Decoding::single_float;
+  return type == ArgType::boolean ? Decoding::boolean : Decoding::number;
+}
+
+wire_arg encode(const Operand& operand, const Parameter& parameter, std::uint64_t shift) {
+  using Kind = Operand::Kind;
+  wire_arg arg{.size = sizeof(std::uint64_t),
+               .base = WIRE_REGISTERS,
+               .index = WIRE_REGISTERS,
+               .length_arg = static_cast<__u8>(parameter.length.value_or(WIRE_NO_ARG))};
+  unsigned flags = is_text(parameter.type) ? WIRE_ARG_TEXT : 0;
+  if (operand.kind == Kind::unsupported) {
+    flags |= WIRE_ARG_UNSUPPORTED;
+  } else {
+    arg.displacement = operand.displacement;
+    if (operand.base == kProgramCounter) arg.displacement -= static_cast<std::int64_t>(shift);
+    arg.size = operand.size;
+    arg.base = operand.base.value_or(WIRE_REGISTERS);
+    arg.index = operand.index.value_or(WIRE_REGISTERS);
+    arg.scale_shift = operand.scale_shift;
+    arg.right_shift = operand.right_shift;
+    if (operand.kind == Kind::memory) flags |= WIRE_ARG_MEMORY;
+    if (operand.kind == Kind::memory || operand.index) flags |= WIRE_ARG_INDIRECT;
+    if (is_text(parameter.type) && !parameter.length) flags |= WIRE_ARG_TERMINATED;
+    if (operand.index_width == IndexWidth::unsigned32) flags |= WIRE_ARG_INDEX_U32;
+    if (operand.index_width == IndexWidth::signed32) flags |= WIRE_ARG_INDEX_S32;
+    if (parameter.type == ArgType::integer && operand.is_signed) flags |= WIRE_ARG_SIGNED;
+  }
+  arg.flags = static_cast<__u8>(flags);
+  return arg;
+}
+
+}  // namespace
+
+void encode_arguments(Spec& spec, std::span<const Operand> operands, std::uint64_t shift) {
+  const std::vector<Parameter>& parameters = spec.info->parameters;
+  spec.wire.arg_count = static_cast<__u8>(parameters.size());
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    Operand operand = operands[i];
+    // Text is of no use without its length.
+    if (const auto length = parameters[i].length;
+        length && operands[*length].kind == Operand::Kind::unsupported) {
+      operand = {};
+    }
+    spec.wire.args[i] = encode(operand, parameters[i], shift);
+    spec.decodings[i] = decoding_for(operand, parameters[i].type);
+  }
+}
+
+bool is_plain(const wire_spec& spec) {
+  return spec.flags == 0 && std::ranges::all_of(spec.args, [](const wire_arg& arg) {
+           return (arg.flags & (WIRE_ARG_TEXT | WIRE_ARG_INDIRECT)) == 0 && arg.right_shift == 0;
+         });
+}
+
+}  // namespace proctap::hits

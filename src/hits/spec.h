@@ -1,0 +1,33 @@
+// A spec says how to handle the hits of a site: in the kernel, and when their records are decoded.
+// Sites that are alike share one.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+
+#include "proctap/marker.h"
+#include "sites/operand.h"
+#include "wire.h"
+
+namespace proctap::hits {
+
+// How an argument's bytes in a record become a value. The last two have no value to give.
+enum class Decoding : std::uint8_t { number, boolean, single_float, text, no_number, no_text };
+
+struct Spec {
+  wire_spec wire{};
+  wire_filter filter{};
+  std::array<Decoding, kMaxArguments> decodings{};
+  const MarkerInfo* info = nullptr;
+  std::uint32_t id = 0;
+};
+
+// Sets the arguments of a spec that has its `info`: one operand for each parameter. `shift` is how
+// far the probe is beyond the site.
+void encode_arguments(Spec& spec, std::span<const Operand> operands, std::uint64_t shift);
+
+// Whether the marker program can take its short way with a finished spec.
+bool is_plain(const wire_spec& spec);
+
+}  // namespace proctap::hits

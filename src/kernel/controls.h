@@ -1,0 +1,53 @@
+// The switches and counters that the tracer shares with the running BPF programs.
+#pragma once
+
+#include <cstdint>
+
+#include "kernel/record.h"
+#include "proctap/options.h"
+#include "wire.h"
+
+namespace proctap::kernel {
+
+// A view: copies all control the same programs.
+class Controls {
+ public:
+  explicit Controls(wire_shared& shared) : shared_(&shared) {}
+
+  // Sets what a reload can change.
+  void configure(const Options& options) {
+    live(shared_->slower_than) =
+        static_cast<__u64>(options.slower_than.value_or(std::chrono::nanoseconds{0}).count());
+    live(shared_->rate_limit) = options.rate_limit;
+    live(shared_->with_argv) = !options.no_argv && options.events.exec;
+    live(shared_->wake_on_exec) = !options.markers.empty();
+  }
+
+  void wake_at_forks() { live(shared_->wake_on_fork) = 1; }
+  void set_link_state(std::uint32_t id, std::uint32_t state) { live(shared_->links[id]) = state; }
+
+  // A program that is running now may go on reading the previous rules.
+  void publish_rules(const wire_rules& rules) {
+    const std::uint32_t spare = shared_->active_rules ^ 1U;
+    shared_->rules[spare] = rules;
+    live(shared_->active_rules) = spare;
+  }
+
+  // Says what should wake the tracer, and returns what it was before.
+  wire_sleep set_sleep(wire_sleep sleep) {
+    return static_cast<wire_sleep>(live(shared_->asleep).exchange(sleep));
+  }
+
+  // Counts the records that the tracer should handle at once, even if its sink is congested.
+  [[nodiscard]] std::uint64_t urgent_records() const { return live(shared_->actions); }
+  [[nodiscard]] std::uint64_t lost(std::size_t stage) const { return live(shared_->lost[stage]); }
+  // Whether a process has found the table of targets full since the last call.
+  bool take_table_overflow() { return live(shared_->table_overflowed).exchange(0) != 0; }
+  // A process given by pid in which a scan found a child; 0 if there is none.
+  [[nodiscard]] std::int32_t named_parent() const { return shared_->named_parent; }
+
+ private:
+  wire_shared* shared_;
+};
+
+}  // namespace proctap::kernel

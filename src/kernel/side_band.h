@@ -1,0 +1,59 @@
+// Tells when a process maps code. No tracepoint does that, but perf's side-band records do.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "base/handle.h"
+#include "base/poller.h"
+#include "proctap/error.h"
+#include "target/procfs.h"
+
+namespace proctap::kernel {
+
+struct MappingEvent {
+  std::int32_t pid = 0;
+  std::uint64_t time = 0;  // CLOCK_BOOTTIME
+  bool is_exec = false;    // an exec has emptied the address space; `mapping` is unset
+  target::Mapping mapping{};
+};
+
+// It covers every process on the machine.
+class SideBand {
+ public:
+  virtual ~SideBand() = default;
+
+  virtual Result<> open() = 0;
+  virtual void close() = 0;
+  // Appends the new events, oldest first. False if some were lost.
+  virtual bool read(std::vector<MappingEvent>& events) = 0;
+  // Starts to watch the CPUs that have come online.
+  virtual void add_cpus() = 0;
+};
+
+// libbpf's perf_buffer would not do. It fixes its CPUs when it is made, and hides how full a buffer
+// is, which alone shows a loss in time: the kernel tells of one only with the next record that
+// fits.
+class PerfSideBand final : public SideBand {
+ public:
+  // New events wake `poller`, if one is given.
+  explicit PerfSideBand(Poller* poller = nullptr) : poller_(poller) {}
+
+  Result<> open() override;
+  void close() override { cpus_.clear(); }
+  bool read(std::vector<MappingEvent>& events) override;
+  void add_cpus() override;
+
+ private:
+  struct Cpu {
+    Fd event;
+    MemoryMap buffer;
+  };
+
+  bool watch(int number);
+
+  Poller* poller_;
+  std::vector<Cpu> cpus_;
+};
+
+}  // namespace proctap::kernel

@@ -1,0 +1,41 @@
+// Selectors, turned into the rules that the kernel matches processes with.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/handle.h"
+#include "proctap/error.h"
+#include "proctap/options.h"
+#include "wire.h"
+
+namespace proctap::process {
+
+// Paths are resolved when the rules are made, so make them again to follow an upgrade.
+struct Rules {
+  std::unique_ptr<wire_rules> wire = std::make_unique<wire_rules>();
+  std::vector<Fd> pins;                  // keep the inodes in `wire` from being reused
+  std::vector<std::string> files;        // the executables that are selected by path
+  std::vector<std::string> directories;  // where a change can alter the rules
+  std::vector<Error> warnings, missing_cgroups;
+};
+
+// Whether processes that do not exist yet can be selected other than by descent.
+inline bool is_open_ended(const Selectors& selectors) {
+  return selectors.all || !selectors.exe.empty() || !selectors.cgroup.empty();
+}
+
+// Whether the only targets are those given by pid, and the command itself.
+inline bool has_fixed_targets(const Options& options) {
+  return !is_open_ended(options.selectors) && !options.selectors.follow &&
+         (options.command.argv.empty() || options.command.no_follow);
+}
+
+using IdentifyInode = std::function<std::uint64_t(int fd)>;
+
+Result<Rules> make_rules(const Selectors& selectors, const IdentifyInode& identify);
+
+}  // namespace proctap::process

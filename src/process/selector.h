@@ -1,0 +1,60 @@
+// Gives the kernel the rules that select processes, keeps them current, and scans with them.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string_view>
+
+#include "emit/emitter.h"
+#include "kernel/programs.h"
+#include "process/process_table.h"
+#include "process/rules.h"
+
+namespace proctap::process {
+
+class Selector {
+ public:
+  using Visit = std::function<void(std::string_view record)>;
+
+  Selector(kernel::Programs& programs, emit::Emitter& emitter)
+      : programs_(programs), emitter_(emitter) {}
+
+  // Changes nothing yet, but warns of what looks mistaken.
+  Result<Rules> compile(const Options& options);
+  // With other selectors than before, the next scan decides anew about every process.
+  void install(const Selectors& selectors, Rules rules);
+  void name_command(Pid pid, bool follow);
+  [[nodiscard]] const Rules& rules() const { return rules_; }
+
+  // These two look for changes that no tracepoint tells of, and may call for a scan: a path that
+  // leads elsewhere; a change of user, or room in a table that was full.
+  void resolve_paths();
+  void check_for_silent_changes();
+  [[nodiscard]] bool needs_scan() const { return needs_scan_; }
+
+  // Passes over all processes until nothing changes. If some stay in an exec throughout, another
+  // scan is needed.
+  Result<> scan(const Visit& visit);
+
+  // From the kernel's table, which has the command before its exec. The name is left empty.
+  [[nodiscard]] std::optional<Identity> identity_of(Pid pid) const;
+  // Whether the processes that the run was for have all ended.
+  [[nodiscard]] bool targets_have_ended(bool has_command) const;
+
+ private:
+  Result<Rules> make(const Selectors& selectors);
+  void publish(Rules rules);
+  Result<bool> scan_until_stable(kernel::ScanMode mode, const Visit& visit);
+  void forget_ended();
+
+  kernel::Programs& programs_;
+  emit::Emitter& emitter_;
+  Selectors selectors_;
+  Rules rules_, previous_rules_;  // a running program may still read the previous ones
+  std::uint32_t generation_ = 0;
+  std::uint32_t scanned_generation_ = 0;
+  bool needs_scan_ = false;
+};
+
+}  // namespace proctap::process

@@ -1,0 +1,86 @@
+#include "trace/ring_reader.h"
+
+#include <thread>
+
+namespace proctap::trace {
+namespace {
+
+// An event waits at most this long in a ring that is too empty to wake us.
+constexpr std::uint64_t kDrainInterval = 40 * kMillisecond;
+// After that long a silence any record wakes us, and only chores are left to wake for.
+constexpr std::uint64_t kIdleWait = 250 * kMillisecond;
+// While other processes map code, the side band wakes us no more often than this.
+constexpr std::uint64_t kHush = 3 * kMillisecond;
+// How long a congested sink may keep a new file from being armed.
+constexpr std::uint64_t kUrgentPatience = 5 * kMillisecond;
+
+}  // namespace
+
+bool RingReader::drain(bool forced) {
+  const std::uint64_t urgent = controls_.urgent_records();
+  const std::uint64_t end = ring_.produced();
+  peak_ = std::max(peak_, end - ring_.consumed());
+  spaces_.queue_events();
+  const Sink& sink = emitter_.sink();
+  bool held_back = false;
+  const auto visit = [&](std::string_view record) {
+    held_back = !forced && sink.congested();
+    if (!held_back) handle(record);
+    return !held_back;
+  };
+  // A record's writer can be preempted in the middle, though never for long.
+  while (!ring_.drain(end, visit) && !held_back) std::this_thread::yield();
+  spaces_.apply_events();
+  if (held_back) return false;
+  urgent_handled_ = urgent;
+  urgent_seen_ns_ = 0;
+  return true;
+}
+
+void RingReader::handle(std::string_view record) {
+  const auto& header = kernel::record_as<wire_header>(record);
+  switch (header.type) {
+    case WIRE_MARKER:
+      return hits_.write_marker(record, with_stacks_ ? code_at(header).get() : nullptr);
+    case WIRE_SPAN_START:
+    case WIRE_SPAN_END:
+    case WIRE_SPAN_CANCEL:
+    case WIRE_SPAN_DISPLACED:
+      return hits_.spans().handle(record, with_stacks_ ? code_at(header) : nullptr);
+    default:
+      if (const Result<> handled = lifecycle_.handle(record); !handled) failure_ = handled.error();
+  }
+}
+
+std::shared_ptr<const hits::CodeMap> RingReader::code_at(const wire_header& header) {
+  const process::Target* process = processes_.find(header.pid, header.start_ns);
+  return process != nullptr ? spaces_.code_at(*process, header.time) : nullptr;
+}
+
+bool RingReader::must_drain(std::uint64_t now) {
+  if (waiting() >= ring_.size() / 16 * 11) return true;
+  if (controls_.urgent_records() == urgent_handled_) return false;
+  if (urgent_seen_ns_ == 0) urgent_seen_ns_ = now;
+  return now - urgent_seen_ns_ > kUrgentPatience;
+}
+
+RingReader::Sleep RingReader::prepare_sleep(std::uint64_t now, bool drained, bool stay_alert) {
+  Sleep sleep{choose_wakeups(now, drained, stay_alert), spaces_.heard_only_strangers()};
+  if (sleep.hushed) sleep.longest_ns = std::min(sleep.longest_ns, kHush);
+  // The ring filled before the programs were told to wake us for that.
+  if (drained && waiting() >= ring_.size() / 16) sleep.longest_ns = 0;
+  return sleep;
+}
+
+std::uint64_t RingReader::choose_wakeups(std::uint64_t now, bool drained, bool stay_alert) {
+  const std::uint64_t position = ring_.produced();
+  if (std::exchange(seen_position_, position) != position || !drained) moved_ns_ = now;
+  if (now - moved_ns_ < kDrainInterval || stay_alert) {
+    controls_.set_sleep(drained ? WIRE_DOZING : WIRE_AWAKE);
+    return drained ? kDrainInterval : kCongestedWait;
+  }
+  // A program that is running now may have seen the old state, so the first wait is still short.
+  return controls_.set_sleep(WIRE_IDLE) == WIRE_IDLE ? kIdleWait : kDrainInterval;
+}
+
+}  // namespace proctap::trace

@@ -1,0 +1,75 @@
+// Takes records from the ring and hands each to the part that it is for. It also knows how long
+// they may wait there: a slow sink has the ring for a buffer.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "attach/address_spaces.h"
+#include "hits/hits.h"
+#include "kernel/controls.h"
+#include "kernel/ring.h"
+#include "trace/lifecycle.h"
+
+namespace proctap::trace {
+
+// How long to wait before a congested sink is asked again.
+inline constexpr std::uint64_t kCongestedWait = 2 * kMillisecond;
+
+class RingReader {
+ public:
+  RingReader(const Options& options, kernel::Ring ring, kernel::Controls controls,
+             process::ProcessTable& processes, hits::Hits& hits, attach::AddressSpaces& spaces,
+             Lifecycle& lifecycle, emit::Emitter& emitter)
+      : with_stacks_(options.stack),
+        ring_(std::move(ring)),
+        controls_(controls),
+        processes_(processes),
+        hits_(hits),
+        spaces_(spaces),
+        lifecycle_(lifecycle),
+        emitter_(emitter) {}
+
+  // Handles what is in the ring. Unless `forced`, it stops when the sink is congested. Returns
+  // whether it got to the end.
+  bool drain(bool forced);
+  // For a record from the ring or from a scan.
+  void handle(std::string_view record);
+  // Set once a record could not be handled, which ends the run.
+  [[nodiscard]] const std::optional<Error>& failure() const { return failure_; }
+
+  // Whether processes would be lost, or files armed late, if a congested sink were waited for.
+  bool must_drain(std::uint64_t now);
+
+  struct Sleep {
+    std::uint64_t longest_ns;
+    bool hushed;  // the side band is not to end it
+  };
+  // Tells the programs what to wake the tracer for. `stay_alert` rules out the longest sleep.
+  Sleep prepare_sleep(std::uint64_t now, bool drained, bool stay_alert);
+
+  [[nodiscard]] std::uint64_t size() const { return ring_.size(); }
+  // The most bytes that have waited since the last call.
+  std::uint64_t take_peak() { return std::max(std::exchange(peak_, 0), waiting()); }
+
+ private:
+  [[nodiscard]] std::uint64_t waiting() const { return ring_.produced() - ring_.consumed(); }
+  std::shared_ptr<const hits::CodeMap> code_at(const wire_header& header);
+  std::uint64_t choose_wakeups(std::uint64_t now, bool drained, bool stay_alert);
+
+  const bool with_stacks_;
+  kernel::Ring ring_;
+  kernel::Controls controls_;
+  process::ProcessTable& processes_;
+  hits::Hits& hits_;
+  attach::AddressSpaces& spaces_;
+  Lifecycle& lifecycle_;
+  emit::Emitter& emitter_;
+
+  std::optional<Error> failure_;
+  std::uint64_t peak_ = 0;
+  std::uint64_t urgent_handled_ = 0, urgent_seen_ns_ = 0;
+  std::uint64_t seen_position_ = 0, moved_ns_ = 0;  // of the ring's end
+};
+
+}  // namespace proctap::trace

@@ -1,0 +1,30 @@
+// Waiting for a congested sink where the ring cannot be its buffer: in a scan, and at the end.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "emit/emitter.h"
+
+namespace proctap::trace {
+
+class SinkWait {
+ public:
+  SinkWait(const std::atomic<bool>& stopping, emit::Emitter& emitter)
+      : stopping_(stopping), emitter_(emitter) {}
+
+  // From now on the sink may take as long as it likes, unless the tracer is told to stop.
+  void lift_limit() { unlimited_ = true; }
+
+  // Waits a little. False once that is no use: the sink is closed, or has long taken nothing.
+  bool pause();
+
+ private:
+  const std::atomic<bool>& stopping_;
+  emit::Emitter& emitter_;
+  bool unlimited_ = false;
+  // The last pause, the events that had been written by then, and when those last grew.
+  std::uint64_t paused_ns_ = 0, written_ = 0, progress_ns_ = 0;
+};
+
+}  // namespace proctap::trace

@@ -1,0 +1,99 @@
+#include "arming_fixture.h"
+
+namespace proctap::attach {
+namespace {
+
+using namespace test;
+
+void hear_side_band(ArmingFixture& f) {
+  f.spaces.queue_events();
+  f.spaces.apply_events();
+}
+
+TEST_CASE("a target's mapping is armed, late by the time since it was made") {
+  ArmingFixture f(by_name());
+  f.announce_mapping(f.enter().identity.pid, *f.file("lib"));
+  f.pass_time(7);
+  hear_side_band(f);
+  CHECK(f.links.live.size() == 1);
+  CHECK(f.log.take() == "attach lib 7ms late");
+  CHECK_FALSE(f.spaces.heard_only_strangers());
+}
+
+TEST_CASE("another process's mapping is left alone") {
+  ArmingFixture f(by_name());
+  f.announce_mapping(::getpid(), *f.file("lib"));
+  hear_side_band(f);
+  CHECK(f.links.live.empty());
+  CHECK(f.spaces.heard_only_strangers());
+}
+
+TEST_CASE("a held command's mapping is not late") {
+  ArmingFixture f(by_name());
+  f.processes.enter({::getpid()}).launched = true;
+  f.spaces.set_held(true);
+  f.announce_mapping(::getpid(), *f.file("lib"));
+  f.pass_time(7);
+  hear_side_band(f);
+  CHECK(f.log.take() == "attach lib");
+}
+
+TEST_CASE("what is mapped after an exec waits until the ring has told of that") {
+  ArmingFixture f(by_name());
+  const Target& process = f.enter();
+  f.side_band.waiting.push_back({::getpid(), f.clock.time, true});
+  f.pass_time(1);
+  f.announce_mapping(::getpid(), *f.file("program"));
+  hear_side_band(f);
+  CHECK(f.links.live.empty());
+  f.spaces.on_exec(process, f.clock.time, false, false);
+  CHECK(f.links.live.size() == 1);
+}
+
+TEST_CASE("a child is armed for what its parent had mapped at the fork, and no more") {
+  ArmingFixture f(by_pid());
+  const Target& parent = f.enter();
+  f.announce_mapping(::getpid(), *f.file("before"));
+  const std::uint64_t fork_time = f.clock.time;
+  f.pass_time(1);
+  f.announce_mapping(::getpid(), *f.file("after"));
+  f.spaces.queue_events();
+  f.spaces.on_fork(f.enter(::getppid()), &parent, fork_time);
+  f.spaces.apply_events();
+  CHECK(f.attachments.armed_sites() == 3);
+  f.log.take();
+  f.spaces.on_exit(f.enter(::getppid()), f.clock.time);
+  CHECK(f.log.take() == "detach before alone");
+}
+
+TEST_CASE("after a loss in the side band, mappings are read from /proc") {
+  ArmingFixture f(by_name());
+  f.enter();
+  const MemoryMap code = map_code(*f.file("lib"));
+  hear_side_band(f);
+  CHECK(f.links.live.empty());
+  f.side_band.has_lost = true;
+  hear_side_band(f);
+  CHECK(f.links.live.size() == 1);
+}
+
+TEST_CASE("a file is in use until it is unmapped") {
+  ArmingFixture f(by_name());
+  MemoryMap code = map_code(*f.file("lib"));
+  f.spaces.on_present(f.enter(), f.clock.time, false);
+  CHECK(f.spaces.still_in_use(f.attachments.releasable()).size() == 1);
+  code.reset();
+  CHECK(f.spaces.still_in_use(f.attachments.releasable()).empty());
+}
+
+TEST_CASE("a known file is armed for the next run, though its process has ended") {
+  ArmingFixture f(by_name());
+  const Target& process = f.enter(kEndedPid);
+  f.announce_mapping(kEndedPid, *f.file("lib"));
+  f.spaces.queue_events();
+  f.spaces.on_exit(process, f.clock.time);
+  CHECK(f.links.live.size() == 1);
+}
+
+}  // namespace
+}  // namespace proctap::attach

@@ -1,0 +1,4 @@
+test('emit', executable(
+  'unit_emit', 'emitter_test.cpp',
+  dependencies: [emit, doctest_main],
+))

@@ -1,0 +1,4 @@
+test('process', executable(
+  'unit_process', 'argv_test.cpp',
+  dependencies: [process, doctest_main],
+))
