@@ -48,6 +48,9 @@ struct Frame {
   std::string_view file{};      // empty if the address is in no known file
   std::string_view function{};  // demangled; empty if no symbol covers the address
   std::uint64_t offset = 0;     // from the function's start, or else from the file's
+  std::string_view source{};    // the source file; empty if it is not known
+  std::uint32_t line = 0;       // in `source`
+  bool inlined = false;         // its code is part of the next frame's function
 };
 
 enum class LossStage : std::uint8_t {
@@ -61,6 +64,20 @@ enum class LossStage : std::uint8_t {
 };
 inline constexpr std::array<std::string_view, 7> kLossStageNames{
     "ring_marker", "ring_process", "table", "recursion", "rate_limit", "span", "output"};
+
+// Why hits may be missing, though they cannot be counted.
+enum class GapReason : std::uint8_t {
+  late,         // the code could run before it was armed
+  too_brief,    // it was gone before it could be armed
+  refused,      // it could not be read or linked
+  replaced,     // its file was being written, or is no longer the one that a link would reach
+  copied_code,  // the process runs a copy of it, from anonymous memory
+  semaphore,    // the kernel does not raise the semaphore that the program reads
+  unwatched,    // the news of processes or of their mappings was not all heard
+  limit,        // a table was full
+};
+inline constexpr std::array<std::string_view, 8> kGapReasonNames{
+    "late", "too_brief", "refused", "replaced", "copied_code", "semaphore", "unwatched", "limit"};
 
 // What became of one marker's hits: fired = written + filtered + lost.
 struct MarkerHits {
@@ -188,6 +205,22 @@ struct Summary {
   std::span<const MarkerHits> hits;
   std::span<const std::string_view> unmatched;
   std::uint64_t leaked = 0;
+  std::uint64_t gaps = 0;
+  std::span<const std::string_view> unmatched_selectors{};
+};
+// A gap that is over has a duration, and its time is that of its end. One that lasts is also
+// written before that, with the same `id`, without a duration, and with the time of its start.
+struct Gap {
+  GapReason reason = GapReason::late;
+  std::uint64_t id = 0;
+  std::string_view file{};  // empty: any file
+  std::string_view detail{};
+  std::optional<Process> process{};  // none: any target
+  std::optional<std::uint64_t> duration_ns{};
+  std::uint64_t merged = 0;  // in a flood: how many gaps this one stands for, and covers
+};
+struct Warning {
+  std::string_view cause, hint;
 };
 
 }  // namespace event
@@ -226,6 +259,8 @@ inline constexpr std::tuple kEventTable{
     EventTypeOf<event::Match>{{"match"}},
     EventTypeOf<event::Lost>{{"lost"}},
     EventTypeOf<event::Summary>{{"summary"}},
+    EventTypeOf<event::Gap>{{"gap"}},
+    EventTypeOf<event::Warning>{{"warning"}},
 };
 
 namespace detail {

@@ -30,6 +30,7 @@ struct MarkerInfo {
   std::string name;
   std::vector<Parameter> parameters{};
   std::string message{};  // text with {parameter} fields; empty: "provider:name arg=value ..."
+  std::string module{};   // of a function: the base name of its file
 };
 
 enum class ValueState : std::uint8_t {

@@ -44,6 +44,9 @@ struct EventFilter {
 
 enum class LinkType { automatic, multi, perf };
 
+// Whom a link covers. `process` spares the others, but a new process is then armed late.
+enum class ScopeChoice { automatic, process, file };
+
 struct Options {
   Selectors selectors{};
   Command command{};
@@ -78,6 +81,14 @@ struct Options {
   std::optional<std::chrono::nanoseconds> duration{};
   std::optional<std::uint64_t> count{};
   bool collect = false;  // outlive the targets, and accept having no selector
+
+  ScopeChoice scope = LinkScope::automatic;
+  std::vector<std::string> functions{};
+  std::uint32_t max_functions = 1000;  // that one glob may choose in a file
+  bool frame_pointers = false;         // `stack` follows them, which is cheaper than unwinding
+
+  // Whether there is anything to arm.
+  [[nodiscard]] bool chooses_sites() const { return !markers.empty() || !functions.empty(); }
 };
 
 }  // namespace proctap

@@ -19,6 +19,7 @@ struct Status {
   std::uint64_t armed_sites = 0;
   std::uint64_t ring_size = 0;
   std::uint64_t ring_peak = 0;  // the most bytes waiting since the previous status
+  std::array<std::uint64_t, kGapReasonNames.size()> gaps{};
 };
 
 // Every call comes from the thread in Tracer::run. While a call blocks, the ring fills and new
@@ -34,7 +35,7 @@ class Sink {
   virtual bool write(const Event& event) = 0;
   // Ends each batch of events. Also called, with nothing new, about four times a second.
   virtual void flush() {}
-  // Something is amiss, but the run goes on.
+  // Something is amiss, but the run goes on. The same news also comes as a `warning` or a `gap`.
   virtual void warn(const Error& /*warning*/) {}
   // Called once a second, and once more before the summary.
   virtual void status(const Status& /*status*/) {}

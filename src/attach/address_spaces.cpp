@@ -11,7 +11,7 @@ constexpr std::size_t kMostEvents = 16384;
 }  // namespace
 
 void AddressSpaces::configure() {
-  if (options_.markers.empty()) {
+  if (!options_.chooses_sites()) {
     source_ = Source::none;
     side_band_.close();
     queues_.clear();

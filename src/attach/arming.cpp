@@ -17,7 +17,7 @@ Arming::Arming(const Uses& uses, Choice choice, SiteSource source, std::string c
 
 Result<> Arming::check_files() {
   const Options& options = uses_.options;
-  if (options.markers.empty()) return {};
+  if (!options.chooses_sites()) return {};
   PROCTAP_TRY(named_.check_binaries(options));
   for (const SharedFile& file : named_.open(uses_.selector.rules())) attachments_.plan(file);
   // Only when every target is running already can a pattern be known to match nothing.
@@ -87,7 +87,7 @@ std::uint64_t Arming::follow_files() {
 }
 
 void Arming::release_unused_files() {
-  if (uses_.options.markers.empty() && attachments_.armed_sites() == 0) return;
+  if (!uses_.options.chooses_sites() && attachments_.armed_sites() == 0) return;
   uses_.table.drop_unused_specs();
   spaces_.refresh();
   disarm_overwritten();

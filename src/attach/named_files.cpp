@@ -22,7 +22,7 @@ Result<> NamedFiles::check_binaries(const Options& options) {
 
 std::vector<SharedFile> NamedFiles::open(const process::Rules& rules) {
   std::vector<SharedFile> files;
-  if (options_.markers.empty()) return files;
+  if (!options_.chooses_sites()) return files;
   std::vector<std::string> paths = rules.files;
   paths.insert(paths.end(), options_.binaries.begin(), options_.binaries.end());
   if (!command_file_.empty()) paths.push_back(command_file_);

@@ -20,7 +20,8 @@ inline std::uint64_t clock_ns(clockid_t clock) {
   return nanoseconds_in(now);
 }
 
-inline std::uint64_t boot_now() { return clock_ns(CLOCK_BOOTTIME); }
+// CLOCK_BOOTTIME as the kernel's records have it: without the offset of a time namespace.
+std::uint64_t boot_now();
 
 // The time of boot_now(), for a part whose tests set the time themselves.
 class Clock {

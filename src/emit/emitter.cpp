@@ -11,7 +11,7 @@ constexpr std::size_t kWarningsRemembered = 1024;
 }  // namespace
 
 void Emitter::configure(const Options& options) {
-  const EventFamily counted = options.markers.empty() ? EventFamily::lifecycle : EventFamily::hit;
+  const EventFamily counted = options.chooses_sites() ? EventFamily::hit : EventFamily::lifecycle;
   for (std::size_t i = 0; i < kEventTypes.size(); ++i) {
     const EventType& type = kEventTypes[i];
     hidden_[i] = type.filter != nullptr && !(options.events.*type.filter);

@@ -20,7 +20,7 @@ class Controls {
         static_cast<__u64>(options.slower_than.value_or(std::chrono::nanoseconds{0}).count());
     live(shared_->rate_limit) = options.rate_limit;
     live(shared_->with_argv) = !options.no_argv && options.events.exec;
-    live(shared_->wake_on_exec) = !options.markers.empty();
+    live(shared_->wake_on_exec) = options.chooses_sites();
   }
 
   void wake_at_forks() { live(shared_->wake_on_fork) = 1; }

@@ -90,7 +90,7 @@ bool perf_events_need_admin() {
 
 bool needs_admin(const Options& options) {
   if (!has_capability(CAP_BPF) || !has_capability(CAP_PERFMON)) return true;  // it stands in
-  if (options.markers.empty() && !options.collect) return false;
+  if (!options.chooses_sites() && !options.collect) return false;
   const auto links = choose_links(options.link_type);
   return !links || !links->multi || perf_events_need_admin();
 }

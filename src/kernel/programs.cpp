@@ -141,7 +141,7 @@ void Programs::configure(const Options& options) {
   const auto& maps = skeleton_->maps;
   const auto& progs = skeleton_->progs;
   skeleton_->rodata->settings = settings_;
-  const bool markers = options.collect || !options.markers.empty();
+  const bool markers = options.collect || options.chooses_sites();
   bpf_program__set_autoload(progs.on_marker, markers);
   bpf_program__set_autoload(progs.on_cgroup_move,
                             options.collect || !options.selectors.cgroup.empty());

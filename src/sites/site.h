@@ -24,13 +24,16 @@ struct Site {
   // x86-64: the instruction is a 1-byte nop, and a 10-byte nop that is not padding follows it.
   bool long_nop_follows = false;
   std::vector<Operand> operands{};  // one for each argument
+  // Why the kernel will not raise its semaphore or, if it is skipped, why it cannot be armed.
+  std::string flaw{};
 };
 
 struct FileSites {
   Arch arch = Arch::x86_64;
   std::string build_id{};  // hexadecimal; empty if there is none
   std::vector<Site> sites{};
-  std::vector<Error> warnings{};  // sites that were skipped, and why
+  std::vector<Error> warnings{};
+  std::vector<Site> skipped{};  // choosing one of these is a gap
 };
 
 }  // namespace proctap

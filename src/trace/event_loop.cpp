@@ -51,7 +51,7 @@ Result<> EventLoop::prepare_command(const Command& command) {
 
 Result<> EventLoop::start_command() {
   const Options& options = engine_->options();
-  if (options.command.stopped || (!options.markers.empty() && !options.command.no_hold)) {
+  if (options.command.stopped || (options.chooses_sites() && !options.command.no_hold)) {
     const auto arm = [this] {
       auto need = target::HoldNeed::nothing;
       mailbox_.call([&] { need = engine_->arm_held_command(); });

@@ -27,7 +27,7 @@ struct Need {
 Result<> check_needs(const Options& options) {
   const Command& command = options.command;
   const bool launches = !command.argv.empty();
-  const bool markers = !options.markers.empty();
+  const bool markers = options.chooses_sites();
   const char* const marker = "markers, chosen with -m PATTERN";
   const char* const a_command = "a command, after --";
   const std::array needs{
@@ -64,7 +64,7 @@ Result<> check_conflicts(const Options& options) {
   if (options.stats && options.count) {
     return usage_error("--stats writes no hits, so --count would never end", "use --duration");
   }
-  if (options.count && !options.markers.empty() && !options.events.marker) {
+  if (options.count && options.chooses_sites() && !options.events.marker) {
     return usage_error("--events hides the markers, so --count would never end",
                        "add marker to --events");
   }
@@ -97,7 +97,7 @@ Result<> check_markers(const Options& options) {
   const auto conditions = hits::parse_where(options.where);
   PROCTAP_TRY(conditions);
   const auto known = selection->known_parameter_names();
-  if (!known || options.markers.empty()) return {};
+  if (!known || !options.chooses_sites()) return {};
 
   // Whether there is an argN shows only in the file.
   const auto is_unknown = [&](const std::string& name) {
