@@ -198,6 +198,7 @@ struct Match {
 struct Lost {
   LossStage stage = LossStage::ring_marker;
   std::uint64_t count = 0;
+  std::string_view later_stage{};  // in a later release's recording: a stage past the last one here
 };
 struct Summary {
   std::span<const std::uint64_t> events;  // earlier events, indexed as kEventNames
@@ -217,7 +218,8 @@ struct Gap {
   std::string_view detail{};
   std::optional<Process> process{};  // none: any target
   std::optional<std::uint64_t> duration_ns{};
-  std::uint64_t merged = 0;  // in a flood: how many gaps this one stands for, and covers
+  std::uint64_t merged = 0;         // in a flood: how many gaps this one stands for, and covers
+  std::string_view later_reason{};  // as Lost::later_stage
 };
 struct Warning {
   std::string_view cause, hint;

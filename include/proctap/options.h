@@ -82,7 +82,7 @@ struct Options {
   std::optional<std::uint64_t> count{};
   bool collect = false;  // outlive the targets, and accept having no selector
 
-  ScopeChoice scope = LinkScope::automatic;
+  ScopeChoice scope = ScopeChoice::automatic;
   std::vector<std::string> functions{};
   std::uint32_t max_functions = 1000;  // that one glob may choose in a file
   bool frame_pointers = false;         // `stack` follows them, which is cheaper than unwinding

@@ -11,6 +11,7 @@
 //                                or thread id, std::int64_t a time of day, and an unsigned a count.
 //   has(name, flag_or_optional)  Whether a group of fields is there. A reader looks for `name`.
 //   derived(name, value)         A field that is written, but stands for no member.
+//   choice(name, names, member, later)   An enumerator, spelled as name_in() says. It is required.
 //   process_id(name, pid, start_ns, flags), thread(process, tid), uid(uid), wait_status(status),
 //   hit(marker)                  Members that are spelled in a way of their own.
 #pragma once
@@ -31,11 +32,20 @@ inline constexpr std::uint32_t kUnknownUid = std::numeric_limits<std::uint32_t>:
 // A recording has no larger time or duration, so adding or subtracting a few cannot overflow.
 inline constexpr std::int64_t kMaxNanoseconds = std::int64_t{1} << 60U;
 
-// What the reader makes of a stage that only a later release knows.
-inline constexpr auto kOtherLossStage = static_cast<LossStage>(kLossStageNames.size());
+// The reader turns a name that only a later release knows into the value past the last of `names`,
+// and keeps it as `later`.
+constexpr std::string_view name_in(std::span<const std::string_view> names, auto value,
+                                   std::string_view later) {
+  const auto index = static_cast<std::size_t>(value);
+  return index < names.size() ? names[index] : later;
+}
 
-constexpr std::string_view loss_stage_name(LossStage stage) {
-  return stage < kOtherLossStage ? kLossStageNames[static_cast<std::size_t>(stage)] : "other";
+constexpr std::string_view stage_name(const event::Lost& lost) {
+  return name_in(kLossStageNames, lost.stage, lost.later_stage);
+}
+
+constexpr std::string_view reason_name(const event::Gap& gap) {
+  return name_in(kGapReasonNames, gap.reason, gap.later_reason);
 }
 
 // Without flags a field is always written, and a line that lacks it leaves the member empty.
@@ -187,7 +197,7 @@ void visit_fields(auto& line, MaybeConst<event::Match> auto& body) {
 }
 
 void visit_fields(auto& line, MaybeConst<event::Lost> auto& body) {
-  line.field("stage", body.stage, kRequired);
+  line.choice("stage", kLossStageNames, body.stage, body.later_stage);
   line.field("count", body.count, kRequired);
 }
 
@@ -197,6 +207,25 @@ void visit_fields(auto& line, MaybeConst<event::Summary> auto& body) {
   line.field("hits", body.hits);
   line.field("unmatched", body.unmatched);
   line.field("leaked", body.leaked);
+  line.field("gaps", body.gaps);
+  line.field("unmatched_selectors", body.unmatched_selectors);
+}
+
+void visit_fields(auto& line, MaybeConst<event::Gap> auto& body) {
+  if (line.has("pid", body.process)) visit_fields(line, *body.process);
+  line.choice("reason", kGapReasonNames, body.reason, body.later_reason);
+  line.field("id", body.id);
+  line.field("file", body.file, kNullIfEmpty);
+  line.field("detail", body.detail);
+  if (line.has("duration_ns", body.duration_ns)) {
+    line.field("duration_ns", *body.duration_ns, kDuration);
+  }
+  line.field("merged", body.merged, kOmitIfEmpty);
+}
+
+void visit_fields(auto& line, MaybeConst<event::Warning> auto& body) {
+  line.field("cause", body.cause, kRequired);
+  line.field("hint", body.hint);
 }
 
 }  // namespace proctap

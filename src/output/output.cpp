@@ -13,7 +13,7 @@
 
 #include "base/clock.h"
 #include "base/errors.h"
-#include "output/format/loss.h"
+#include "output/format/missing.h"
 #include "output/io/writer.h"
 #include "output/live_processes.h"
 #include "output/metrics/metrics.h"

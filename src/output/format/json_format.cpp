@@ -32,6 +32,7 @@ struct MarkerText {
     Buffer lead(256);
     append_quoted(lead << R"(,"provider":)", info.provider);
     append_quoted(lead << R"(,"name":)", info.name);
+    if (!info.module.empty()) append_quoted(lead << R"(,"module":)", info.module);
     lead << R"(,"args":{)";
     for (const Parameter& parameter : info.parameters) {
       if (!arguments.empty()) lead << ',';
@@ -103,8 +104,9 @@ class JsonFormatter final : public Formatter {
     field("other", !value, kOmitIfEmpty);
   }
 
-  void field(std::string_view name, LossStage stage, FieldFlags /*flags*/) {
-    field(name, loss_stage_name(stage));
+  void choice(std::string_view name, std::span<const std::string_view> names, auto value,
+              std::string_view later) {
+    field(name, name_in(names, value, later));
   }
 
   void field(std::string_view name, std::span<const std::string_view> words) {
@@ -252,7 +254,11 @@ class JsonFormatter final : public Formatter {
       *out_ << '"';
       name("file", frame.file);
       name("function", frame.function);
-      key("offset") << frame.offset << '}';
+      key("offset") << frame.offset;
+      if (!frame.source.empty()) name("source", frame.source);
+      field("line", frame.line, kOmitIfEmpty);
+      field("inlined", frame.inlined, kOmitIfEmpty);
+      *out_ << '}';
       ++depth;
     });
     if (marker.stack_truncated) values_.flag("stack", "truncated");

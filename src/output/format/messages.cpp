@@ -43,13 +43,18 @@ void append_stack(Buffer& out, const event::Marker& marker) {
       append_address(out, frame.address);
     } else {
       append_shown(out, {frame.function});
-      append_address(out << '+', frame.offset);
+      if (!frame.inlined) append_address(out << '+', frame.offset);
     }
     if (!frame.file.empty()) {
       append_shown(out << " (", {frame.file});
       if (frame.function.empty()) append_address(out << '+', frame.offset);
       out << ')';
     }
+    if (!frame.source.empty()) {
+      append_shown(out << " at ", {frame.source});
+      if (frame.line != 0) out << ':' << frame.line;
+    }
+    if (frame.inlined) out << " (inlined)";
     out << '\n';
   }
   if (marker.stack_truncated) out << "    ...\n";
@@ -95,7 +100,8 @@ void append_shown(Buffer& out, Text value) {
 Messages::Pattern::Pattern(const MarkerInfo& info) {
   const std::vector<Parameter>& parameters = info.parameters;
   if (info.message.empty()) {
-    end = printable(info.provider + ':' + info.name);
+    // A function is shown as -F names it.
+    end = printable((info.module.empty() ? info.provider : info.module) + ':' + info.name);
     for (std::size_t i = 0; i < parameters.size(); ++i) {
       fields.push_back({std::exchange(end, {}) + ' ' + printable(parameters[i].name) + '=', i});
     }

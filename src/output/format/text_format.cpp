@@ -12,8 +12,8 @@
 #include "base/signal_name.h"
 #include "output/format/formatter.h"
 #include "output/format/hits.h"
-#include "output/format/loss.h"
 #include "output/format/messages.h"
+#include "output/format/missing.h"
 #include "output/format/scalars.h"
 
 namespace proctap::output {
@@ -197,20 +197,40 @@ class TextFormatter final : public Formatter {
     end_with(": ", body.reason);
   }
 
-  void line(const event::Lost& body) { begin(nullptr, kRed) << ' ' << describe(body) << '\n'; }
+  void line(const event::Lost& body) {
+    begin(nullptr, kRed);
+    end_with(" ", describe(body));
+  }
+
+  void line(const event::Gap& body) {
+    begin(body.process ? &*body.process : nullptr, kRed);
+    end_with(" ", describe(body));
+  }
+
+  void line(const event::Warning& body) {
+    begin(nullptr, kYellow);
+    end_with(": ", body.cause);
+    if (!body.hint.empty()) end_with("    hint: ", body.hint);
+  }
 
   void line(const event::Summary& body) {
-    Buffer& out = begin(nullptr, body.lost == 0 && body.leaked == 0 ? kDim : kRed) << ' ';
+    const bool whole = body.lost == 0 && body.leaked == 0 && body.gaps == 0;
+    Buffer& out = begin(nullptr, whole ? kDim : kRed) << ' ';
     for (std::size_t type = 0; type < body.events.size(); ++type) {
       const std::string_view name = kEventNames.at(type);
-      if (body.events[type] == 0 || name == "start" || name == "ready" || name == "lost") continue;
+      const bool told = name == "start" || name == "ready" || name == "lost" || name == "gap";
+      if (body.events[type] == 0 || told) continue;
       out << body.events[type] << ' ' << name << ", ";
     }
     out << body.lost << " lost";
+    if (body.gaps != 0) out << ", " << body.gaps << (body.gaps == 1 ? " gap" : " gaps");
     if (body.leaked != 0) out << ", " << body.leaked << " leaked";
     out << '\n';
     hits(body.hits);
     for (const std::string_view pattern : body.unmatched) end_with("    nothing matched ", pattern);
+    for (const std::string_view selector : body.unmatched_selectors) {
+      end_with("    no process matched ", selector);
+    }
   }
 
   void hits(std::span<const MarkerHits> rows) {

@@ -83,6 +83,7 @@ struct FlawFinder {
       const Frame& frame = marker.stack[depth];
       if (!is_utf8(frame.file)) field(fmt::format("stack.{}.file", depth), frame.file);
       if (!is_utf8(frame.function)) field(fmt::format("stack.{}.function", depth), frame.function);
+      if (!is_utf8(frame.source)) field(fmt::format("stack.{}.source", depth), frame.source);
     }
     if (marker.stack_truncated) add("stack", "truncated");
   }
@@ -100,6 +101,7 @@ Subject subject(const Body& body) {
 }
 Subject subject(const event::Span& span) { return subject(span.marker); }
 Subject subject(const event::Match& /*match*/) { return {}; }
+Subject subject(const event::Gap& /*gap*/) { return {}; }  // its process may be long gone
 
 }  // namespace
 

@@ -45,7 +45,7 @@ bool Runs::write(const Event& event) {
   end_ = std::max(end_, now_);
   Run& run = runs_[current_];
   if (const auto* const lost = std::get_if<event::Lost>(&event.body)) {
-    lost_by_stage_[std::string(loss_stage_name(lost->stage))] += lost->count;
+    lost_by_stage_[valid_utf8(stage_name(*lost))] += lost->count;
     run.lost += lost->count;
   } else if (const auto* const summary = std::get_if<event::Summary>(&event.body)) {
     run.complete = true;

@@ -58,7 +58,8 @@ struct Decoder::Storage {
   MarkerTable markers;
   TimeParser times;
   std::forward_list<std::string> texts;
-  std::vector<std::string_view> argv, words;
+  std::forward_list<std::vector<std::string_view>> lists;
+  std::vector<std::string_view> argv;
   std::vector<Value> args;
   std::vector<Frame> frames;
   std::vector<Bucket> buckets;
@@ -74,6 +75,7 @@ class FieldReader {
   FieldReader(const Json& json, std::string_view type, Decoder::Storage& storage)
       : json_(json), partial_(json["partial"]), raw_(json["raw"]), type_(type), storage_(storage) {
     storage_.texts.clear();
+    storage_.lists.clear();
   }
 
   std::optional<Error>& fault() { return fault_; }
@@ -117,11 +119,14 @@ class FieldReader {
     if (!json_["other"].is_true()) field(name, key.emplace());
   }
 
-  void field(std::string_view name, LossStage& stage, FieldFlags flags) {
+  template <typename Enum>
+  void choice(std::string_view name, std::span<const std::string_view> names, Enum& value,
+              std::string_view& later) {
     std::string_view text;
-    field(name, text, flags);
-    stage =
-        static_cast<LossStage>(std::ranges::find(kLossStageNames, text) - kLossStageNames.begin());
+    field(name, text, kRequired);
+    const auto known = std::ranges::find(names, text);
+    value = static_cast<Enum>(known - names.begin());
+    if (known == names.end()) later = text;
   }
 
   void field(std::string_view name, Argv& argv) {
@@ -130,8 +135,8 @@ class FieldReader {
   }
 
   void field(std::string_view name, std::span<const std::string_view>& words) {
-    strings(name, storage_.words);
-    words = storage_.words;
+    strings(name, storage_.lists.emplace_front());
+    words = storage_.lists.front();
   }
 
   void field(std::string_view name, std::span<const Bucket>& buckets) {
@@ -211,7 +216,8 @@ class FieldReader {
     const std::string_view provider = find("provider", kRequired, Kind::string, "a string").text();
     const std::string_view name = find("name", kRequired, Kind::string, "a string").text();
     const Json& args = find("args", 0, Kind::object, "an object");
-    marker.info = &storage_.markers.find_or_add(provider, name, args);
+    const std::string_view module = find("module", 0, Kind::string, "a string").text();
+    marker.info = &storage_.markers.find_or_add(provider, name, module, args);
     storage_.args.clear();
     for (const Json& value : args) storage_.args.push_back(argument(value));
     marker.args = storage_.args;
@@ -295,7 +301,9 @@ class FieldReader {
     std::string_view address = frame["address"].text();
     if (address.starts_with("0x")) address.remove_prefix(2);
     storage_.frames.push_back({parse_number(address, 16).value_or(0), text("file"),
-                               text("function"), frame["offset"].natural()});
+                               text("function"), frame["offset"].natural(), text("source"),
+                               static_cast<std::uint32_t>(frame["line"].natural()),
+                               frame["inlined"].is_true()});
   }
 
   const Json& json_;

@@ -22,10 +22,14 @@ ArgType type_of(const Json& value) {
 }  // namespace
 
 const MarkerInfo& MarkerTable::find_or_add(std::string_view provider, std::string_view name,
-                                           const Json& args) {
+                                           std::string_view module, const Json& args) {
   // Parsed JSON is UTF-8, which has no such byte.
   constexpr char kSeparator = '\xff';
-  signature_.assign(provider).append(1, kSeparator).append(name);
+  signature_.assign(provider)
+      .append(1, kSeparator)
+      .append(name)
+      .append(1, kSeparator)
+      .append(module);
   for (const Json& value : args) {
     signature_ += kSeparator;
     signature_ += static_cast<char>(type_of(value));
@@ -39,6 +43,7 @@ const MarkerInfo& MarkerTable::find_or_add(std::string_view provider, std::strin
     bytes_ = 0;
   }
   MarkerInfo info{next_id_++, std::string(provider), std::string(name)};
+  info.module = module;
   for (const Json& value : args) {
     info.parameters.push_back({std::string(value.key()), type_of(value)});
   }

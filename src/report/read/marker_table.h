@@ -12,12 +12,13 @@
 
 namespace proctap::report {
 
-// Has one MarkerInfo for each provider, name and list of parameters. To bound its memory it may
-// forget them all, but it never uses an id twice.
+// Has one MarkerInfo for each provider, name, module and list of parameters. To bound its memory it
+// may forget them all, but it never uses an id twice.
 class MarkerTable {
  public:
   // The parameters are the members of `args`. The result is valid until the next call.
-  const MarkerInfo& find_or_add(std::string_view provider, std::string_view name, const Json& args);
+  const MarkerInfo& find_or_add(std::string_view provider, std::string_view name,
+                                std::string_view module, const Json& args);
 
  private:
   std::unordered_map<std::string, MarkerInfo> by_signature_;

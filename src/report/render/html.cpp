@@ -89,7 +89,7 @@ struct PageData final : Sink {
       sample.offer({Sample::Kind::stats, marker_name(stats->provider, stats->name)}, {.begin = now},
                    [&] { return details_of(*stats); });
     } else if (const auto* const lost = std::get_if<event::Lost>(&event.body)) {
-      sample.offer({Sample::Kind::lost, std::string(loss_stage_name(lost->stage))}, {.begin = now},
+      sample.offer({Sample::Kind::lost, valid_utf8(stage_name(*lost))}, {.begin = now},
                    [&] { return details_of(*lost); });
     }
     return true;

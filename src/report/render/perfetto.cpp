@@ -153,7 +153,7 @@ class Perfetto final : public Sink {
   void add_global(const EventBody& body) {
     if (const auto* const lost = std::get_if<event::Lost>(&body)) {
       entry("i", "loss", "lost", {}, runs_.now()).field("s", "g");
-      args().field("stage", loss_stage_name(lost->stage)).field("count", lost->count);
+      args().field("stage", stage_name(*lost)).field("count", lost->count);
       json_.close().close();
     } else if (const auto* const stats = std::get_if<event::Stats>(&body)) {
       if (!std::exchange(has_counters_, true)) metadata("process_name", {}, "name", "stats");

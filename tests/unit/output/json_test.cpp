@@ -129,7 +129,16 @@ TEST_CASE("every type has its fields") {
     {"stage":"rate_limit","count":3},
     {"events":{"start":1,"present":2,"ready":1,"fork":0},"lost":3,
      "hits":{"a:x":{"fired":7,"written":3,"filtered":1,"lost":3},
-             "a:y":{"fired":0,"written":0,"filtered":0,"lost":0}},"unmatched":["b:*"],"leaked":0}
+             "a:y":{"fired":0,"written":0,"filtered":0,"lost":0}},"unmatched":["b:*"],"leaked":0,
+     "gaps":41,"unmatched_selectors":["--exe nginx"]},
+    {"reason":"refused","id":1,"file":"/bin/sh","detail":"no descriptors"},
+    {"reason":"late","id":2,"file":null,"detail":"a flood","duration_ns":2000000,"merged":40},
+    {"cause":"the disk is full","hint":"make room"},
+    {"tid":4251,"provider":"function","name":"shop::Till::ring","module":"libshop.so","args":{},
+     "stack":[{"address":"0x10","file":"/bin/shop","function":"pay","offset":4,
+               "source":"/src/pay.h","line":7,"inlined":true},
+              {"address":"0x10","file":"/bin/shop","function":"main","offset":4,
+               "source":"/src/main.cc","line":21}]}
   ])");
   const Samples samples;
   std::set<std::size_t> types;
@@ -144,7 +153,7 @@ TEST_CASE("every type has its fields") {
     CHECK(fields.dump() == expected.at(row++).dump());
   }
   CHECK(types.size() == kEventNames.size());
-  CHECK(about_beam == 13);
+  CHECK(about_beam == 15);
 }
 
 TEST_CASE("empty, NULL, unreadable and cut strings all look different") {

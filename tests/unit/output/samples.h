@@ -55,7 +55,11 @@ struct Samples {
         event::Stopped{kBeam},
         event::Match{kBeam, false, exe, "uid differs"},
         event::Lost{LossStage::rate_limit, 3},
-        event::Summary{counts, 3, hits, unmatched, 0},
+        event::Summary{counts, 3, hits, unmatched, 0, 41, selectors},
+        event::Gap{GapReason::refused, 1, "/bin/sh", "no descriptors", kBeam},
+        event::Gap{GapReason::late, 2, "", "a flood", {}, 2'000'000, 40},
+        event::Warning{"the disk is full", "make room"},
+        event::Marker{kBeam, 4251, &ring, {}, sourced},
     };
   }
 
@@ -70,6 +74,9 @@ struct Samples {
                      "driver control pid {process} port {port} port name {port_name} command "
                      "{command} bytes {bytes}"};
   MarkerInfo query{1, "pg", "query", {{"sql", ArgType::str}}};
+  MarkerInfo ring{4, "function", "shop::Till::ring", {}, "", "libshop.so"};
+  std::array<Frame, 2> sourced{{{0x10, "/bin/shop", "pay", 4, "/src/pay.h", 7, true},
+                                {0x10, "/bin/shop", "main", 4, "/src/main.cc", 21}}};
   std::array<Value, 5> args{text_value("<0.9.0>"), text_value("#Port<0.5>"), text_value("tcp_inet"),
                             number_value(7), number_value(10)};
   std::array<std::string_view, 4> words{"sh", "-c", "echo 'a b'", ""};
@@ -78,6 +85,7 @@ struct Samples {
   std::array<std::uint64_t, 4> counts{1, 2, 1, 0};
   std::array<MarkerHits, 3> hits{{{"a", "x", 6, 2, 1, 3}, {"a", "y"}, {"a", "x", 1, 1}}};
   std::array<std::string_view, 1> unmatched{"b:*"};
+  std::array<std::string_view, 1> selectors{"--exe nginx"};
 };
 
 }  // namespace proctap::output

@@ -64,11 +64,19 @@ TEST_CASE("text shows every type") {
 05:00:01.123456    4242 1_scheduler     stopped for a debugger; to resume it: kill -CONT 4242
 05:00:01.123456    4242 1_scheduler     match no /bin/sh: uid differs
 05:00:01.123456       - proctap         lost 3 events at rate_limit (over --rate-limit)
-05:00:01.123456       - proctap         summary 2 present, 3 lost
+05:00:01.123456       - proctap         summary 2 present, 3 lost, 41 gaps
        FIRED    WRITTEN   FILTERED       LOST  MARKER
            7          3          1          3  a:x
     1 marker never fired
     nothing matched b:*
+    no process matched --exe nginx
+05:00:01.123456    4242 1_scheduler     gap refused in /bin/sh, until further notice: no descriptors
+05:00:01.123456       - proctap         gap late (40 merged), for 2.00ms: a flood
+05:00:01.123456       - proctap         warning: the disk is full
+    hint: make room
+05:00:01.123456    4242 1_scheduler     libshop.so:shop::Till::ring
+    pay (/bin/shop) at /src/pay.h:7 (inlined)
+    main+0x4 (/bin/shop) at /src/main.cc:21
 )");
 }
 
@@ -122,7 +130,8 @@ TEST_CASE("no byte of a target's steers the terminal or starts a line") {
     for (const EventBody& body : std::vector<EventBody>{
              event::Marker{process, 1, &samples.query, args}, event::Comm{process, 1, text},
              event::Exec{process, kShell, 0, {text}, {text}, {words}},
-             event::Match{process, true, {text}, text}}) {
+             event::Match{process, true, {text}, text}, event::Warning{text, ""},
+             event::Gap{GapReason::late, 1, text, text, process}}) {
       const std::string line = formatted(*formatter, body);
       CHECK(std::all_of(line.begin(), line.end() - 1,
                         [](unsigned char shown) { return shown >= ' ' && shown < 0x7F; }));

@@ -65,6 +65,14 @@ TEST_CASE("imperfect values are read back with their state and their bytes") {
   CHECK(line_of(exec).find(partial(flaws_of(exec))) != std::string::npos);
 }
 
+TEST_CASE("a stage or a reason that only a later release knows keeps its name") {
+  const std::string lost = line_of(event::Lost{static_cast<LossStage>(200), 1, "quota"});
+  const std::string gap =
+      line_of(event::Gap{.reason = static_cast<GapReason>(200), .later_reason = "frozen"});
+  CHECK(rewritten(lost).find(R"("stage":"quota")") != std::string::npos);
+  CHECK(rewritten(gap).find(R"("reason":"frozen")") != std::string::npos);
+}
+
 TEST_CASE("a value that was edited is not restored from raw") {
   std::string line = line_of(event::Untracked{output::kBeam, "secret\xff"});
   line.replace(line.find("secret\xef\xbf\xbd"), 9, "hidden");
