@@ -65,17 +65,18 @@ with_progress() {
   printf '    done in %d s\n' $((SECONDS - started)) >&2
 }
 
-# private_apt DIR TYPE [ARCH]: points this shell's apt commands at package lists of their own in
-# DIR, of TYPE deb or deb-src, from the Debian mirrors that this machine already uses. Needs no
-# privileges and changes nothing outside DIR.
+# private_apt DIR TYPE [ARCH [CODENAME]]: points this shell's apt commands at package lists of their
+# own in DIR, of TYPE deb or deb-src, from the Debian mirrors that this machine already uses, and of
+# its own release unless CODENAME names another. Needs no privileges and changes nothing outside DIR.
 private_apt() {
-  local dir=$1 type=$2 arch=${3:-$(dpkg --print-architecture)}
+  local dir=$1 type=$2 arch=${3:-$(dpkg --print-architecture)} codename=${4:-}
   local keyring=/usr/share/keyrings/debian-archive-keyring.gpg
   mkdir -p "$dir"/{lists/partial,cache/archives/partial,none}
   # indextargets reads both sources.list and deb822 files.
   env -u APT_CONFIG apt-get indextargets 'Origin: Debian' 'Created-By: Packages' 'Component: main' \
     --format "$type [signed-by=$keyring] \$(REPO_URI) \$(RELEASE) main" | sort -u >"$dir/sources.list"
   [[ -s $dir/sources.list ]] || die "apt knows no Debian mirror; run apt-get update"
+  if [[ $codename ]]; then sed -Ei "s/ [a-z]+(-[a-z]+)? main$/ $codename\1 main/" "$dir/sources.list"; fi
   : >"$dir/status"
   cat >"$dir/apt.conf" <<CONF
 Dir::Etc::SourceList "$dir/sources.list";
