@@ -52,7 +52,7 @@ struct {
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
   __uint(map_flags, BPF_F_NO_PREALLOC);
-  __uint(max_entries, 16384);
+  __uint(max_entries, WIRE_SPECS);
   __type(key, __u32);
   __type(value, struct wire_spec);
 } specs SEC(".maps") __weak;

@@ -18,6 +18,15 @@ static __always_inline void report_thread_start(struct task_struct* creator,
   close_workspace(work);
 }
 
+// The child has a copy of breakpoints that are meant for its parent alone.
+static __always_inline void report_stray_child(struct workspace* work, struct task_struct* child) {
+  work->decided = work->earlier;
+  fill_header(work, WIRE_STRAY_CHILD);
+  struct wire_header* header = &work->record.header;
+  header->detail = visible_number(child->thread_pid);
+  submit(header, sizeof(*header), AT_ONCE);
+}
+
 SEC("tp_btf/sched_process_fork")
 int on_fork(__u64* arguments) {
   struct task_struct* creator = (void*)arguments[0];
@@ -46,6 +55,10 @@ int on_fork(__u64* arguments) {
         child->real_parent->tgid == creator->tgid;
     if (!from_parent || settings.explain) append_text(work, WIRE_EXE);
     submit_record(work->slot, shared.wake_on_fork ? AS_ACTION : LAZILY);
+  }
+  if (shared.wake_on_fork && is_visible(&work->earlier) && !is_visible(&work->decided) &&
+      child->mm != creator->mm) {
+    report_stray_child(work, child);
   }
   close_workspace(work);
   return 0;

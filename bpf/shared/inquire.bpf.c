@@ -1,5 +1,5 @@
-// Programs that the tracer runs with BPF_PROG_RUN, to learn about its own process. They are never
-// attached.
+// Programs that the tracer runs by hand, to learn about its own process or one other. No event
+// runs them.
 #include "common.h"
 
 // Records the tracer's namespaces, root directory and cgroup root.
@@ -41,6 +41,17 @@ int identify_file(void* context) {
   struct file* file = 0;
   bpf_probe_read_kernel(&file, sizeof(file), table + shared.inquiry.fd);
   shared.inquiry.inode = (__u64)BPF_CORE_READ(file, f_inode);
+  shared.inquiry.writers = BPF_CORE_READ(file, f_inode, i_writecount.counter);
   if (shared.inquiry.address) bpf_find_vma(task, shared.inquiry.address, store_mapped_inode, 0, 0);
+  return 0;
+}
+
+// The tracer limits this to the threads of one process.
+SEC("iter/task")
+int identify_mapping(struct bpf_iter__task* context) {
+  struct task_struct* task = context->task;
+  if (!task || shared.inquiry.mapped_inode || !task->mm) return 0;
+  shared.inquiry.was_busy =
+      bpf_find_vma(task, shared.inquiry.address, store_mapped_inode, 0, 0) == -EBUSY;
   return 0;
 }

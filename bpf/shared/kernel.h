@@ -13,6 +13,7 @@
 #define SIGNAL_GROUP_EXIT 0x00000004
 #define AT_EXECFN 31
 #define MAX_PID_NS_LEVEL 32
+#define EBUSY 16
 #define EEXIST 17
 #define SMALLEST_PAGE 4096
 
@@ -37,6 +38,10 @@ struct list_head {
 struct qstr {
   __u32 len;
   const unsigned char* name;
+};
+
+struct inode {
+  atomic_t i_writecount;
 };
 
 struct dentry {

@@ -20,6 +20,7 @@ enum wire_limit {
   WIRE_MARKERS = 16384,
   WIRE_QUICK_MARKERS = 1024,  // the first so many are counted slot by slot
   WIRE_QUICK_SPECS = 512,     // the first so many are in `shared`, and not in a hash
+  WIRE_SPECS = 2 * 65536,     // the largest file's, twice over for a reload
   WIRE_CENSUS = 4096,
   WIRE_LINKS = 16384,
   WIRE_RULES = 256,
@@ -52,6 +53,7 @@ enum wire_type {
   WIRE_RENAME,          // wire_rename
   WIRE_THREAD_START,    // wire_header; `detail` is the creating thread
   WIRE_THREAD_EXIT,     // wire_header
+  WIRE_STRAY_CHILD,     // wire_header; the target has forked `detail`, which is no target
   WIRE_UNDECIDED,       // wire_header; scan only: the process is in an exec, so scan again
   WIRE_CHANGED,         // wire_header; scan only: an entry changed, and no event is due
 };
@@ -344,6 +346,8 @@ struct wire_home {
 struct wire_inquiry {
   __u64 fd, address;
   __u64 inode, mapped_inode;
+  __s32 writers;
+  __u32 was_busy;
 };
 
 struct wire_claim {

@@ -1,215 +1,294 @@
 #include "attach/address_spaces.h"
 
 #include <algorithm>
+#include <set>
+
+#include "attach/copied_code.h"
+#include "attach/retry.h"
 
 namespace proctap::attach {
-namespace {
-
-// Between two calls of refresh(), which a stalled sink can put off for ever.
-constexpr std::size_t kMostEvents = 16384;
-
-}  // namespace
 
 void AddressSpaces::configure() {
   if (!options_.chooses_sites()) {
-    source_ = Source::none;
-    side_band_.close();
-    queues_.clear();
-    regions_.clear();
-  } else if (source_ != Source::side_band) {
-    const Result<> opened = side_band_.open();
-    source_ = opened ? Source::side_band : Source::polling;
-    if (!opened) emitter_.warn(opened.error());
-    queued_ns_ = refreshed_ns_ = clock_.now();
+    queue_.close();
+    spaces_.clear();
+    retries_.clear();
+    polling_ = {};
+  } else if (!queue_.is_open()) {
+    polled_ns_ = stale_before_ns_ = dropped_before_ns_ = clock_.now();
+    const Result<> opened = queue_.open();
+    polling_ = opened
+                   ? emit::OpenGap()
+                   : emitter_.gaps().begin({GapReason::unwatched, {}, opened.error(), polled_ns_});
   }
 }
 
-void AddressSpaces::queue_events() {
-  if (source_ != Source::side_band) return;
-  const std::uint64_t previous = std::exchange(queued_ns_, clock_.now());
-  std::vector<kernel::MappingEvent> events;
-  if (!side_band_.read(events) && !events_lost_since_) events_lost_since_ = previous;
-  events_kept_ += events.size();
-  if (events_kept_ > kMostEvents) {
-    // Those of a target that the ring has yet to announce are then read from /proc.
-    std::erase_if(queues_, [&](const auto& entry) { return !processes_.find(entry.first); });
-    events_kept_ = 0;
-  }
-  for (kernel::MappingEvent& event : events) {
-    if (with_news_.empty() || with_news_.back() != event.pid) with_news_.push_back(event.pid);
-    // The CPUs' buffers are read one after another, so an event can come after a later one.
-    auto& queue = queues_[event.pid];
-    const auto place = std::ranges::upper_bound(queue, event.time, {}, &kernel::MappingEvent::time);
-    queue.insert(place, std::move(event));
-  }
+void AddressSpaces::end_reload() {
+  reloading_ = false;
+  if (options_.chooses_sites()) read_all({});
 }
 
 void AddressSpaces::apply_events() {
-  only_strangers_ = !with_news_.empty();
-  for (const Pid pid : std::exchange(with_news_, {})) {
+  const std::vector<Pid> with_news = queue_.take_news();
+  only_strangers_ = !with_news.empty();
+  for (const Pid pid : with_news) {
     const Target* process = processes_.find(pid);
     if (process == nullptr) continue;
     only_strangers_ = false;
     apply(*process, UINT64_MAX);
   }
-  if (events_lost_since_) read_all(std::exchange(events_lost_since_, {}));
-}
-
-void AddressSpaces::apply(const Target& process, std::uint64_t until) {
-  const Pid pid = process.identity.pid;
-  const auto found = queues_.find(pid);
-  if (found == queues_.end()) return;
-  auto& queue = found->second;
-  const auto end = std::ranges::find_if(
-      queue, [&](const auto& event) { return event.is_exec || event.time > until; });
-  if (end == queue.begin()) return;
-  Regions regions = regions_of(pid);
-  for (auto event = queue.begin(); event != end; ++event) {
-    add(process, regions, event->mapping, late_since(process, event->time));
+  if (const Since since = queue_.take_loss()) {
+    read_all(since);
+    emitter_.gaps().add({GapReason::unwatched,
+                         {},
+                         {"some news of new mappings was lost, in a flood of them or on a CPU "
+                          "that came online; code that was gone again is not known"},
+                         *since});
   }
-  store(pid, std::move(regions));
-  queue.erase(queue.begin(), end);
-  if (queue.empty()) queues_.erase(found);
-}
-
-void AddressSpaces::drop_events(Pid pid, std::uint64_t until) {
-  const auto found = queues_.find(pid);
-  if (found == queues_.end()) return;
-  std::erase_if(found->second, [&](const auto& event) { return event.time <= until; });
-  with_news_.push_back(pid);
 }
 
 Since AddressSpaces::late_since(const Target& process, std::uint64_t time) const {
   const Since ready = emitter_.ready_ns();
-  if (!ready || !reloaded_ns_ || (held_ && process.launched)) return {};
-  return std::max({time, *ready, *reloaded_ns_});
+  if (!ready || (held_ && process.launched)) return {};
+  return std::max(time, *ready);
 }
 
 const Regions& AddressSpaces::regions_of(Pid pid) const {
   static const Regions none;
-  const auto found = regions_.find(pid);
-  return found != regions_.end() ? *found->second : none;
-}
-
-void AddressSpaces::store(Pid pid, Regions regions) {
-  if (regions.all().empty()) {
-    regions_.erase(pid);
-  } else {
-    regions_[pid] = std::make_shared<const Regions>(std::move(regions));
-  }
+  const auto found = spaces_.find(pid);
+  return found != spaces_.end() && found->second.regions ? *found->second.regions : none;
 }
 
 std::shared_ptr<const hits::CodeMap> AddressSpaces::code_at(const Target& process,
                                                             std::uint64_t time) {
   apply(process, time);
-  const auto found = regions_.find(process.identity.pid);
-  return found != regions_.end() ? found->second : nullptr;
+  const auto found = spaces_.find(process.identity.pid);
+  return found != spaces_.end() ? found->second.regions : nullptr;
 }
 
-void AddressSpaces::add(const Target& process, Regions& regions, const target::Mapping& mapping,
-                        Since since) {
-  const Identity& identity = process.identity;
-  const auto file = files_.mapped(identity.pid, mapping);
-  if (!file) {
-    if (target::is_mere_memory(mapping)) return;
-    if (target::is_alive(identity.pid)) {
-      emitter_.warn(file.error());
-    } else if (since && !std::exchange(told_of_brief_process_, true)) {
-      emitter_.warn({"a process ended before " + mapping.path +
-                         " could be read, so any hits there are missing; this is said only once",
-                     "name the file with --binary, by a path outside its container"});
-    }
-    return;
+void AddressSpaces::apply(const Target& process, std::uint64_t until) {
+  const Pid pid = process.identity.pid;
+  const std::vector<kernel::MappingEvent> events = queue_.take(pid, until);
+  if (events.empty()) return;
+  Update update{process, {}, regions_of(pid)};
+  for (const kernel::MappingEvent& event : events) {
+    update.exposure = {late_since(process, event.time)};
+    add(update, event.mapping, event.time);
   }
-  if (options_.explain && !std::exchange((*file)->explained, true) && !attachments_.plan(*file)) {
-    emitter_.emit(
-        clock_.now(),
-        event::Match{identity.view(), false, {(*file)->origin.path}, "file has no such marker"});
+  // No event tells of a copy, and before it was armed the process had time to make one.
+  if (update.was_late) {
+    if (const auto mappings = target::read_mappings(pid)) check_copied_code(update, *mappings);
   }
-  attachments_.use(*file, identity, since);
-  regions.map(mapping, *file);
+  store(update);
 }
 
-void AddressSpaces::read(const Target& process, Since since) {
+// False if the process has ended. What is known of it then stays, since its last hits may need
+// that.
+bool AddressSpaces::read(const Target& process, Since since) {
   const Pid pid = process.identity.pid;
   const auto mappings = target::read_mappings(pid);
-  if (!mappings && target::is_alive(pid)) {
-    emitter_.warn(mappings.error().within("the markers of a target cannot be armed"));
+  if (mappings ? mappings->empty() : !target::is_alive(pid)) return false;
+
+  Update update{process, {since}};
+  if (const auto retry = retries_.find(pid); retry != retries_.end()) {
+    // Its open gaps have covered the time since the failure.
+    const std::uint64_t failed_ns = retry->second.since_ns;
+    update.exposure = {std::min(failed_ns, since.value_or(failed_ns)), since >= failed_ns};
+    retries_.erase(retry);
   }
-  if (!mappings || mappings->empty()) return;  // its last hits may still need what is known
-  Regions regions;
+  if (!mappings) {
+    open_gap(update, GapReason::refused, {},
+             mappings.error().within("the markers of a target cannot be armed"));
+    retry_later(pid, update.exposure.since.value_or(clock_.now()));
+    return true;
+  }
+  update.earlier_gaps = std::exchange(spaces_[pid].gaps, {});
   for (const target::Mapping& mapping : *mappings) {
-    if (mapping.executable) add(process, regions, mapping, since);
+    if (mapping.executable) add(update, mapping, {});
   }
-  store(pid, std::move(regions));
+  check_copied_code(update, *mappings);
+  store(update);
+  return true;
+}
+
+// For a process whose mappings from that time on no event tells of.
+void AddressSpaces::read_new(const Target& process, std::uint64_t time) {
+  const Since since = late_since(process, time);
+  if (read(process, since) || !since) return;
+  emitter_.gaps().add({GapReason::too_brief,
+                       {},
+                       {"the process ended before its mappings could be read"},
+                       *since,
+                       process.identity.view()});
 }
 
 void AddressSpaces::read_all(Since since) {
-  if (source_ == Source::none) return;
   for (const auto& [pid, process] : processes_) {
     read(process, since ? late_since(process, *since) : since);
-    attachments_.use_named(process.identity);
+    arm_named(process);
   }
 }
 
-void AddressSpaces::read_all_unless_watched() {
-  if (source_ == Source::polling) read_all({});
+// `mapped_ns` is known only if an event has told of the mapping.
+void AddressSpaces::add(Update& update, const target::Mapping& mapping, Since mapped_ns) {
+  const Identity& identity = update.process.identity;
+  const auto at_path = files_.mapped(identity.pid, mapping);
+  if (!at_path) return on_unopened(update, mapping, at_path.error());
+  const bool may_be_older =
+      !mapped_ns || emitter_.unix_ns(*mapped_ns) - std::int64_t{kSecond} <
+                        static_cast<std::int64_t>((*at_path)->stamp.changed_ns);
+  const SharedFile file =
+      may_be_older ? files_.version_mapped(identity.pid, mapping, *at_path) : *at_path;
+  if (!file) {
+    if (attachments_.plan(*at_path) == nullptr) return;
+    return open_gap(update, GapReason::replaced, mapping.path,
+                    copied_up_error().within("cannot arm the markers in " + mapping.path));
+  }
+  if (file->unreadable) open_gap(update, GapReason::refused, file->origin.path, *file->unreadable);
+  if (options_.explain && !std::exchange(file->explained, true) && !attachments_.plan(file)) {
+    emitter_.emit(
+        clock_.now(),
+        event::Match{identity.view(), false, {file->origin.path}, "file has no such marker"});
+  }
+  if (mapped_ns) attachments_.on_fresh_mapping(*file, identity.pid, *mapped_ns);
+  update.was_late |= attachments_.use(file, identity, update.exposure);
+  check_second_copy(update, mapping, file);
+  update.regions.map(mapping, file);
 }
 
-void AddressSpaces::finish_program_start(const Target& process, bool runs_by_name) {
+void AddressSpaces::on_unopened(Update& update, const target::Mapping& mapping,
+                                const Error& error) {
+  if (target::is_mere_memory(mapping)) return;
+  const Identity& identity = update.process.identity;
+  const Since since = update.exposure.since;
+  if (const SharedFile likely = files_.likely(mapping)) update.regions.map(mapping, likely);
+  if (target::may_still_map(identity.pid, mapping)) {
+    open_gap(update, GapReason::refused, mapping.path, error);
+    retry_later(identity.pid, since.value_or(clock_.now()));
+  } else if (since) {
+    emitter_.gaps().add({GapReason::too_brief,
+                         mapping.path,
+                         {"a process was done with " + mapping.path +
+                              " before it could be read, so any hits there are missing",
+                          "name the file with --binary, by a path outside its container"},
+                         *since,
+                         identity.view()});
+  }
+}
+
+// The kernel raises a semaphore only in the first copy of a file that a process has loaded.
+void AddressSpaces::check_second_copy(Update& update, const target::Mapping& mapping,
+                                      const SharedFile& file) {
+  const Plan* plan = file->has_sites() ? attachments_.plan(file) : nullptr;
+  if (plan == nullptr || std::ranges::none_of(plan->probes, &kernel::Probe::semaphore_offset))
+    return;
+  for (const auto& [end, region] : update.regions.all()) {
+    if (region.file == file && region.offset == mapping.offset && region.start != mapping.start &&
+        target::still_mapped(update.process.identity.pid, {region.start, region.end})) {
+      return open_gap(update, GapReason::semaphore, file->origin.path,
+                      {file->origin.path + " is loaded twice in one process, and the kernel raises "
+                                           "its semaphores in only one copy",
+                       "load a copy of the file for each"});
+    }
+  }
+}
+
+void AddressSpaces::check_copied_code(Update& update, std::span<const target::Mapping> mappings) {
+  std::set<std::uint64_t> checked;
+  for (const target::Mapping& mapping : mappings) {
+    if (!mapping.borders_anonymous_code || !checked.insert(mapping.inode).second) continue;
+    const auto file = files_.mapped(update.process.identity.pid, mapping);
+    const Plan* plan = file ? attachments_.plan(*file) : nullptr;
+    if (plan == nullptr || !has_lost_code(mappings, mapping, plan->probes)) continue;
+    open_gap(update, GapReason::copied_code, mapping.path,
+             {"a target runs a copy of the code of " + mapping.path + ", which has no probes",
+              "turn off its use of huge pages for code"});
+  }
+}
+
+void AddressSpaces::open_gap(Update& update, GapReason reason, const std::string& file, Error why) {
+  const Identity& identity = update.process.identity;
+  emit::OpenGap& gap = spaces_[identity.pid].gaps[{reason, file}];
+  if (!gap) gap = std::move(update.earlier_gaps[{reason, file}]);
+  if (gap) return;
+  gap = emitter_.gaps().begin({reason, file, std::move(why),
+                               update.exposure.since.value_or(clock_.now()), identity.view()});
+}
+
+void AddressSpaces::retry_later(Pid pid, std::uint64_t since) {
+  const std::uint64_t now = clock_.now();
+  Retry& retry = retries_.try_emplace(pid, Retry{since, UINT64_MAX}).first->second;
+  retry = {std::min(retry.since_ns, since),
+           std::min(retry.due_ns, next_try(std::min(since, now), now))};
+}
+
+std::uint64_t AddressSpaces::retry() {
+  const std::uint64_t now = clock_.now();
+  std::vector<std::pair<Pid, std::uint64_t>> due;
+  for (auto& [pid, retry] : retries_) {
+    if (retry.due_ns > now) continue;
+    due.emplace_back(pid, retry.since_ns);
+    retry.due_ns = UINT64_MAX;  // it stays so if the process has ended
+  }
+  for (const auto& [pid, since] : due) read(*processes_.find(pid), since);
+  std::uint64_t next = UINT64_MAX;
+  for (const auto& [pid, retry] : retries_) next = std::min(next, retry.due_ns);
+  return next;
+}
+
+void AddressSpaces::store(Update& update) {
+  spaces_[update.process.identity.pid].regions =
+      update.regions.all().empty() ? nullptr
+                                   : std::make_shared<const Regions>(std::move(update.regions));
+}
+
+void AddressSpaces::arm_named(const Target& process) {
   attachments_.use_named(process.identity);
-  if (!runs_by_name || !process.exe) return;
+  if (!process.runs_by_name || !process.exe) return;
   for (const auto& [end, region] : regions_of(process.identity.pid).all()) {
     if (region.file->origin.path == process.exe->text) attachments_.keep(*region.file);
   }
 }
 
-void AddressSpaces::on_present(const Target& process, std::uint64_t time, bool runs_by_name) {
-  if (source_ == Source::none) return;
-  const Since since = late_since(process, process.identity.start_ns);
-  drop_events(process.identity.pid, time);
+void AddressSpaces::on_present(const Target& process, std::uint64_t time, std::uint64_t since) {
+  if (!options_.chooses_sites()) return;
+  queue_.drop(process.identity.pid, time);
+  if (reloading_) return;
   // It may have been announced before, and have made an exec whose record was lost.
-  attachments_.relink(process.identity, since);
-  read(process, since);
-  finish_program_start(process, runs_by_name);
+  attachments_.relink(process.identity, late_since(process, since));
+  read_new(process, since);
+  arm_named(process);
 }
 
 void AddressSpaces::on_fork(const Target& child, const Target* parent, std::uint64_t time) {
-  if (source_ == Source::none) return;
-  const Since since = late_since(child, time);
-  drop_events(child.identity.pid, time);
-  if (parent == nullptr) return read(child, since);
-  apply(*parent, time);
-  const auto inherited = regions_.find(parent->identity.pid);
-  if (inherited == regions_.end()) return;
-  const std::shared_ptr<const Regions> regions = inherited->second;
-  regions_[child.identity.pid] = regions;
-  for (const auto& [end, region] : regions->all()) {
-    attachments_.use(region.file, child.identity, since);
+  if (!options_.chooses_sites()) return;
+  queue_.drop(child.identity.pid, time);
+  if (parent != nullptr) apply(*parent, time);
+  const auto inherited = parent != nullptr ? spaces_.find(parent->identity.pid) : spaces_.end();
+  if (inherited == spaces_.end()) return read_new(child, time);
+
+  // A parent's gaps may be its child's too.
+  const bool is_whole = inherited->second.gaps.empty() && queue_.is_complete_from(time);
+  spaces_[child.identity.pid].regions = std::shared_ptr(inherited->second.regions);
+  for (const auto& [end, region] : regions_of(child.identity.pid).all()) {
+    attachments_.use(region.file, child.identity, {late_since(child, time)});
   }
+  if (!is_whole) read_new(child, time);
 }
 
-void AddressSpaces::on_exec(const Target& process, std::uint64_t time, bool leader_replaced,
-                            bool runs_by_name) {
-  if (source_ == Source::none) return;
+void AddressSpaces::on_exec(const Target& process, std::uint64_t time, bool leader_replaced) {
+  if (!options_.chooses_sites()) return;
   const Pid pid = process.identity.pid;
-  regions_.erase(pid);
+  apply(process, time);  // what the old program loaded last
+  spaces_[pid] = {};
+  retries_.erase(pid);
   attachments_.on_exec(pid);
   if (leader_replaced) attachments_.relink(process.identity, late_since(process, time));
 
-  std::optional<std::uint64_t> began;
-  if (const auto found = queues_.find(pid); found != queues_.end()) {
-    for (const kernel::MappingEvent& event : found->second) {
-      if (event.is_exec && event.time <= time) began = event.time;
-    }
-  }
-  if (began) {
-    drop_events(pid, *began);
-    apply(process, time);
-  } else {
-    read(process, late_since(process, time));
-  }
-  finish_program_start(process, runs_by_name);
+  const bool is_heard = queue_.skip_to_exec(pid, time);
+  if (is_heard) apply(process, time);
+  if (!is_heard || !queue_.is_complete_from(time)) read_new(process, time);
+  arm_named(process);
 }
 
 void AddressSpaces::on_leader_exit(const Target& process, std::uint64_t time) {
@@ -220,58 +299,57 @@ void AddressSpaces::on_exit(const Target& process, std::uint64_t time) {
   // What it loaded last is armed for the next process that does, or else reported as missed.
   apply(process, time);
   attachments_.on_exit(process.identity.pid);
-  regions_.erase(process.identity.pid);
+  spaces_.erase(process.identity.pid);
+  retries_.erase(process.identity.pid);
 }
 
-void AddressSpaces::on_overwritten(const CodeFile& file) {
-  for (const auto& [pid, regions] : regions_) {
-    const Region* region = regions->find(file);
+void AddressSpaces::on_overwritten(const CodeFile& file, std::uint64_t since) {
+  for (const auto& [pid, process] : processes_) {
+    const Region* region = regions_of(pid).find(file);
     if (region == nullptr) continue;
-    interrupted_.emplace_back(pid, clock_.now());
-    if (!target::still_mapped(pid, {region->start, region->end})) continue;
-    emitter_.warn({file.origin.path +
-                       " is being written while a target runs it, so it is disarmed for a moment",
-                   "replace a file by renaming a new one over it"});
+    Error why{file.origin.path +
+              " is being written while a target runs it, so it is disarmed for a moment"};
+    if (target::still_mapped(pid, {region->start, region->end})) {
+      why.hint = "replace a file by renaming a new one over it";
+    }
+    Update update{process, {since}};
+    open_gap(update, GapReason::replaced, file.origin.path, std::move(why));
+    retry_later(pid, since);
   }
 }
 
-void AddressSpaces::refresh() {
-  const std::uint64_t previous = std::exchange(refreshed_ns_, clock_.now());
-  for (const auto& [pid, since] : std::exchange(interrupted_, {})) {
-    if (const Target* process = processes_.find(pid)) read(*process, since);
-  }
-  if (source_ == Source::side_band) {
-    side_band_.add_cpus();
-  } else {
-    read_all(previous);
-  }
+void AddressSpaces::poll(bool held) {
+  if (!polling_) return;
+  const std::uint64_t previous = std::exchange(polled_ns_, clock_.now());
+  read_all(held ? Since() : previous);
+}
 
-  // An event from before the previous call is a stranger's, or waits for a record that was lost.
-  std::vector<Pid> stale;
-  for (const auto& [pid, queue] : queues_) {
-    if (!queue.empty() && queue.front().time < previous) stale.push_back(pid);
+// An event from before the previous call is a stranger's, or waits for a record that was lost.
+void AddressSpaces::drop_stale_events() {
+  const std::uint64_t before = std::exchange(stale_before_ns_, clock_.now());
+  const std::uint64_t since = std::exchange(dropped_before_ns_, before);
+  for (const Pid pid : queue_.drop_stale(before)) {
+    if (const Target* process = processes_.find(pid)) read_new(*process, since);
   }
-  for (const Pid pid : stale) {
-    drop_events(pid, previous);
-    if (const Target* process = processes_.find(pid)) read(*process, previous);
-  }
-  std::erase_if(queues_, [](const auto& entry) { return entry.second.empty(); });
-  events_kept_ = 0;
 }
 
 bool AddressSpaces::still_maps(Pid pid, const CodeFile& file) {
   const Region* region = regions_of(pid).find(file);
   if (region == nullptr) return false;
   if (target::still_mapped(pid, {region->start, region->end})) return true;
-  read(*processes_.find(pid), refreshed_ns_);
-  return regions_of(pid).find(file) != nullptr;
+  const Target& process = *processes_.find(pid);
+  return read(process, late_since(process, queue_.filled_ns())) &&
+         regions_of(pid).find(file) != nullptr;
 }
 
 // Nothing tells of an unmapping, so one user of each file is asked whether it still has it.
 std::vector<Attachments::Use> AddressSpaces::still_in_use(std::vector<Attachments::Use> uses) {
+  if (uses.empty()) return uses;
   std::unordered_map<const CodeFile*, std::vector<Pid>> users;
-  for (const auto& [pid, regions] : regions_) {
-    for (const auto& [end, region] : regions->all()) users[region.file.get()].push_back(pid);
+  for (const auto& [pid, space] : spaces_) {
+    for (const auto& [end, region] : regions_of(pid).all()) {
+      if (region.file->has_sites()) users[region.file.get()].push_back(pid);
+    }
   }
   std::erase_if(uses, [&](const Attachments::Use& use) {
     if (use.pid != 0) return !still_maps(use.pid, *use.file);

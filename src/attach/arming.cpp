@@ -6,12 +6,12 @@
 
 namespace proctap::attach {
 
-Arming::Arming(const Uses& uses, Choice choice, SiteSource source, std::string command_file)
+Arming::Arming(const Dependencies& uses, Choice choice, SiteSource source, std::string command_file)
     : uses_(uses),
       files_(std::move(source), uses.options.stack, uses.inodes, uses.clock, uses.emitter),
       named_(uses.options, std::move(command_file), files_, uses.poller, uses.clock, uses.emitter),
-      attachments_(Planner(std::move(choice), uses.links, uses.table, uses.emitter), uses.links,
-                   uses.table, uses.clock, uses.emitter),
+      attachments_(Planner(std::move(choice), uses.links, uses.table, uses.emitter),
+                   {uses.links, uses.inodes, uses.table, uses.clock, uses.emitter}),
       spaces_(uses.options, uses.processes, uses.side_band, files_, attachments_, uses.clock,
               uses.emitter) {}
 
@@ -36,10 +36,10 @@ Result<> Arming::check_mapped_files(std::span<const Pid> pids) {
     const auto mappings = target::read_mappings(pid);
     PROCTAP_TRY(mappings);
     for (const target::Mapping& mapping : *mappings) {
-      if (!mapping.executable) continue;
+      if (!mapping.executable && !mapping.borders_anonymous_code) continue;
       if (const auto file = files_.mapped(pid, mapping)) {
         attachments_.plan(*file);
-      } else if (!target::is_mere_memory(mapping) && !unread) {
+      } else if (mapping.executable && !target::is_mere_memory(mapping) && !unread) {
         unread = file.error();
       }
     }
@@ -66,32 +66,35 @@ Result<> Arming::finish_start() {
 }
 
 bool Arming::disarm_overwritten() {
+  const std::uint64_t now = uses_.clock.now();
   const std::vector<SharedFile> overwritten = attachments_.disarm_overwritten();
   for (const SharedFile& file : overwritten) {
     files_.mark_overwritten(*file);
-    spaces_.on_overwritten(*file);
+    spaces_.on_overwritten(*file, now);
   }
   return !overwritten.empty();
 }
 
-std::uint64_t Arming::follow_files() {
-  const std::uint64_t now = uses_.clock.now();
+std::uint64_t Arming::keep_armed() {
+  // A file whose link has waited may be waiting for its writer, and have changed meanwhile.
+  const bool may_be_written = take_wake_signal() || attachments_.is_retry_due();
   // The writer may have given up at once, as touch(1) does, and then no directory shows a change.
-  if (take_wake_signal() && disarm_overwritten()) named_.look_by(now + 20 * kMillisecond);
-  std::uint64_t next = named_.next_look();
-  if (next <= now) {
-    look_at_paths();
-    next = named_.next_look();
-  }
-  return std::min(next, attachments_.link_relocated() ? now + kMillisecond : UINT64_MAX);
+  if (may_be_written && disarm_overwritten()) named_.look_by(uses_.clock.now() + 20 * kMillisecond);
+  const std::uint64_t next = spaces_.retry();
+  return std::min(next, attachments_.retry());
 }
 
-void Arming::release_unused_files() {
-  if (!uses_.options.chooses_sites() && attachments_.armed_sites() == 0) return;
-  uses_.table.drop_unused_specs();
-  spaces_.refresh();
+std::uint64_t Arming::follow_files() {
+  if (named_.next_look() <= uses_.clock.now()) look_at_paths();
+  const std::uint64_t next = keep_armed();
+  return std::min(next, named_.next_look());
+}
+
+void Arming::check_files_in_use(bool knows_all_targets) {
   disarm_overwritten();
-  attachments_.release_all_but(spaces_.still_in_use(attachments_.releasable()));
+  spaces_.poll(false);
+  if (knows_all_targets)
+    attachments_.release_all_but(spaces_.still_in_use(attachments_.releasable()));
   files_.close_unused();
   if (const auto fit = attachments_.planner().check_fit(false); !fit) {
     uses_.emitter.warn(fit.error());
@@ -99,7 +102,7 @@ void Arming::release_unused_files() {
 }
 
 target::HoldNeed Arming::arm_held_command() {
-  spaces_.read_all_unless_watched();
+  spaces_.poll(true);
   if (attachments_.link_relocated()) return target::HoldNeed::relocations;
   const Planner& planner = attachments_.planner();
   if (!planner.all_matched()) return target::HoldNeed::files;
@@ -117,7 +120,7 @@ void Arming::adopt(Attachments::Replan replan) {
   uses_.links.begin_handover();
   attachments_.adopt(std::move(replan));
   look_at_paths();
-  spaces_.read_all({});
+  spaces_.end_reload();
   uses_.links.end_handover();
 }
 

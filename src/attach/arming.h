@@ -5,7 +5,10 @@
 //     +------> AddressSpaces ------------+
 //     |              |
 //     |              v
-//     +------> Attachments --> Planner, Lease, kernel::Links
+//     +------> Attachments --> Planner
+//                    |
+//                    v
+//               ArmedFile --> Lease, kernel::Links
 //
 // NamedFiles and AddressSpaces find out which files are wanted: by path, and by what targets map.
 // CodeFiles opens and reads each once. Attachments holds the links. A step that takes several of
@@ -25,7 +28,7 @@ namespace proctap::attach {
 class Arming {
  public:
   // All of these outlive it.
-  struct Uses {
+  struct Dependencies {
     const Options& options;
     const process::ProcessTable& processes;
     process::Selector& selector;
@@ -39,7 +42,7 @@ class Arming {
   };
 
   // `command_file` is empty without a command.
-  Arming(const Uses& uses, Choice choice, SiteSource source, std::string command_file);
+  Arming(const Dependencies& uses, Choice choice, SiteSource source, std::string command_file);
 
   // The news of processes and of their mappings goes here.
   AddressSpaces& address_spaces() { return spaces_; }
@@ -54,10 +57,13 @@ class Arming {
   // The last step before `ready`. Fails if the kernel has refused a link.
   Result<> finish_start();
 
-  // Answers writers, and arms what waits for that. Returns when to call it again, at the latest.
+  // None of these three needs the ring to be drained. The first two return when to call them again.
+  // Disarms the files that a writer waits for, and tries again what has failed.
+  std::uint64_t keep_armed();
+  // That, and a look at the named paths if one is due.
   std::uint64_t follow_files();
-  // Once a second, after a drain.
-  void release_unused_files();
+  // Once a second. Files are released only if the table of targets is known to lack none.
+  void check_files_in_use(bool knows_all_targets);
   // For a moment when the command is held and the ring is drained.
   target::HoldNeed arm_held_command();
 
@@ -74,7 +80,7 @@ class Arming {
   Result<> check_mapped_files(std::span<const Pid> pids);
   bool disarm_overwritten();
 
-  const Uses uses_;
+  const Dependencies uses_;
   CodeFiles files_;
   NamedFiles named_;
   Attachments attachments_;

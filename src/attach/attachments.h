@@ -1,15 +1,7 @@
-// Which files are armed, for whom, and until when. It owns every plan, lease and link.
-//
-// A file with sites has an entry from when it is first planned until nothing has used it for a
-// while. An entry has one attachment for each scope in which it is wanted: one for the whole file,
-// or one for each process. An attachment moves through these states:
-//
-//   use() --> awaiting_relocation --> linked --> unlinked --> (gone, with `detach`)
-//     |                |                ^  \___________________^
-//     |                +--> refused     |
-//     +---------------------------------+
-//
-// It knows nothing of who maps what, and calls nothing that does: AddressSpaces tells it.
+// Which files are armed, for whom, and until when. Through its ArmedFiles it owns every plan, lease
+// and link. A file with sites is here from when it is first planned until nothing has used it for a
+// while. This class knows nothing of who maps what, and calls nothing that does: AddressSpaces
+// tells it.
 #pragma once
 
 #include <cstdint>
@@ -19,18 +11,10 @@
 #include <unordered_map>
 #include <vector>
 
-#include "attach/lease.h"
-#include "attach/planner.h"
-#include "base/clock.h"
-#include "process/process_table.h"
+#include "attach/armed_file.h"
+#include "attach/stray_children.h"
 
 namespace proctap::attach {
-
-using process::Identity;
-using target::Pid;
-
-// The moment from which a process could hit a site; none if it has been held since.
-using Since = std::optional<std::uint64_t>;
 
 class Attachments {
  public:
@@ -45,20 +29,15 @@ class Attachments {
     std::map<SharedFile, Plan> plans{};
   };
 
-  Attachments(Planner planner, kernel::Links& links, hits::MarkerTable& table, const Clock& clock,
-              emit::Emitter& emitter)
-      : planner_(std::move(planner)),
-        links_(links),
-        table_(table),
-        clock_(clock),
-        emitter_(emitter) {}
+  Attachments(Planner planner, ArmingContext context)
+      : planner_(std::move(planner)), context_(std::move(context)) {}
 
   [[nodiscard]] const Planner& planner() const { return planner_; }
 
-  // Plans the file without arming it. Returns whether it has a chosen site.
-  bool plan(const SharedFile& file) { return chosen_entry(file) != nullptr; }
-  // The process has the file mapped.
-  void use(const SharedFile& file, const Identity& process, Since since);
+  // Plans the file without arming it. Null if none of its sites is chosen.
+  const Plan* plan(const SharedFile& file);
+  // The process has the file mapped. Returns whether that shows the file to be armed late.
+  bool use(const SharedFile& file, const Identity& process, Exposure exposure);
   // Leaves the file armed for as long as it stays at its path.
   void keep(const CodeFile& file);
 
@@ -69,11 +48,19 @@ class Attachments {
 
   // A process's links die with its leader thread. This makes them anew.
   void relink(const Identity& process, Since since);
-  // An exec undoes relocation, so the links that had to wait for it must go.
+  // A fresh mapping is not relocated, so a link that had to wait for that must go. An exec makes
+  // all of a process's mappings fresh.
+  void on_fresh_mapping(const CodeFile& file, Pid pid, std::uint64_t time);
   void on_exec(Pid pid);
   void on_exit(Pid pid);
+  // A target has forked a child that is none.
+  void on_stray_child(Pid parent, Pid child) { strays_.add(parent, child, context_.clock.now()); }
 
-  // Links the attachments whose process has relocated its file by now. True while any may soon.
+  // Tries again the attachments that are due, and cleans stray children. Returns when to call it
+  // again.
+  std::uint64_t retry();
+  [[nodiscard]] bool is_retry_due() const { return context_.retry_ns <= context_.clock.now(); }
+  // Links those whose process has relocated its file by now. True while any may soon.
   bool link_relocated();
 
   // Disarms the files that are being, or have been, overwritten, and returns them.
@@ -95,55 +82,27 @@ class Attachments {
 
   [[nodiscard]] std::uint64_t armed_sites() const;
   [[nodiscard]] std::vector<Pid> linked_pids() const;
-  // A refusal before `ready`, which is an error. Later ones are warnings.
-  [[nodiscard]] const std::optional<Error>& early_refusal() const { return early_refusal_; }
+  [[nodiscard]] const std::optional<Error>& early_refusal() const { return context_.early_refusal; }
 
  private:
-  struct Attachment {
-    enum class State : std::uint8_t { awaiting_relocation, linked, refused, unlinked };
-
-    State state = State::refused;
-    std::optional<Identity> process{};  // none for the whole file
-    kernel::Link link{};                // while it is linked
-    Since since{};                      // while it awaits relocation
-    std::uint64_t used_ns = 0;
-  };
-  using State = Attachment::State;
-  using ByPid = std::map<Pid, Attachment>;  // under 0, the one for the whole file
-
   struct Entry {
-    enum class Stay : std::uint8_t { while_used, while_at_its_path };
-
-    SharedFile file;
-    Plan plan{};
-    Stay stay = Stay::while_used;
+    ArmedFile armed;
     bool named = false;
-    Lease lease{};
-    ByPid attachments{};
+    bool stays_while_at_its_path = false;
+
+    [[nodiscard]] bool is_releasable() const;
   };
+  using Inode = std::pair<std::uint64_t, std::uint64_t>;  // its device and its number
 
   Entry* chosen_entry(const SharedFile& file);
-  void arm_ahead(Entry& entry, const Identity* process);
-  void arm(Entry& entry, const Identity* process, Since since);
-  void link(Entry& entry, Attachment& attachment, Since since);
-  Result<kernel::Link> make_link(Entry& entry, const Attachment& attachment);
-  void warn_too_brief(const Entry& entry, Since since);
-  ByPid::iterator detach(Entry& entry, ByPid::iterator position);
-  void detach(Entry& entry, Pid pid);
-  void detach_all(Entry& entry);
-  [[nodiscard]] static bool is_releasable(const Entry& entry);
-  static event::Armed describe(const Entry& entry, const Attachment& attachment);
+  void clean_stray_children();
 
   Planner planner_;
-  kernel::Links& links_;
-  hits::MarkerTable& table_;
-  const Clock& clock_;
-  emit::Emitter& emitter_;
-
+  ArmingContext context_;
   std::unordered_map<const CodeFile*, Entry> entries_;
   std::set<FileStamp> released_;
-  std::optional<Error> early_refusal_;
-  bool ended_ = false;
+  std::map<Inode, std::uint64_t> overwritten_;  // lately, and when
+  StrayChildren strays_;
 };
 
 }  // namespace proctap::attach

@@ -1,8 +1,10 @@
 #include "attach/code_file.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/fd_path.h"
 
 namespace proctap::attach {
 namespace {
@@ -34,6 +36,17 @@ bool CodeFile::has_changed() const {
 bool CodeFile::is_reachable() const {
   const auto there = stamp_of(origin.path);
   return there && there->device == stamp.device && there->inode == stamp.inode;
+}
+
+bool is_copied_up(const CodeFile& file, kernel::Inodes& inodes) {
+  if (!file.on_overlay || file.probed_inode == 0) return false;
+  const Fd now(::open(path_of(file.fd.get()).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  const std::uint64_t inode = now ? inodes.probed_inode_of(now.get()) : 0;
+  return inode != 0 && inode != file.probed_inode;
+}
+
+Error copied_up_error() {
+  return {"overlayfs has copied the file up since the process mapped it", "restart the process"};
 }
 
 }  // namespace proctap::attach

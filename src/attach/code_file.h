@@ -10,6 +10,7 @@
 #include "base/handle.h"
 #include "elf/origin.h"
 #include "elf/symbolizer.h"
+#include "kernel/inodes.h"
 #include "sites/site.h"
 
 namespace proctap::attach {
@@ -25,7 +26,7 @@ struct FileStamp {
 std::optional<FileStamp> stamp_of(const std::string& path);
 FileStamp stamp_of(int fd);
 
-// Only CodeFiles makes and changes one.
+// Only CodeFiles makes one, or changes what is not `mutable`.
 struct CodeFile {
   enum class State : std::uint8_t {
     passed_over,  // it has no sites and no stack needs it, so it is closed
@@ -37,13 +38,18 @@ struct CodeFile {
   FileStamp stamp;
   State state = State::passed_over;
   FileSites content{};
+  std::optional<Error> unreadable{};  // why its sites are not known
   Fd fd{};
+  bool on_overlay = false;
+  std::uint64_t generation = 0;    // of its inode, if a mapping has shown that
   std::uint64_t probed_inode = 0;  // if it has sites
   std::uint64_t used_ns = 0;
   mutable std::optional<Result<elf::Symbolizer>> symbols{};  // read when first needed
   mutable bool explained = false;                            // --explain has told of it
 
-  [[nodiscard]] bool has_sites() const { return state == State::open && !content.sites.empty(); }
+  [[nodiscard]] bool has_sites() const {
+    return state == State::open && (!content.sites.empty() || !content.skipped.empty());
+  }
   // Whether its content is no longer what was read.
   [[nodiscard]] bool has_changed() const;
   // Whether its path leads to it in our own mount namespace.
@@ -51,5 +57,10 @@ struct CodeFile {
 };
 
 using SharedFile = std::shared_ptr<const CodeFile>;
+
+// overlayfs copies a file to its upper layer at the first change, a chmod too. Processes keep the
+// old inode, but every path and descriptor then leads to the new one, and so would a new link.
+bool is_copied_up(const CodeFile& file, kernel::Inodes& inodes);
+Error copied_up_error();
 
 }  // namespace proctap::attach

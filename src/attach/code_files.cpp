@@ -26,31 +26,56 @@ bool same_sites(const FileSites& one, const FileSites& other) {
 }  // namespace
 
 Result<SharedFile> CodeFiles::mapped(target::Pid pid, const target::Mapping& mapping) {
-  // A known file needs no opening, and so no live process. While we have it open, its inode number
-  // is nobody else's.
-  const auto is_mapped = [&](const FileStamp& stamp) {
-    return stamp.device == mapping.device && stamp.inode == mapping.inode;
-  };
-  for (auto known = by_stamp_.lower_bound({mapping.device, mapping.inode});
-       known != by_stamp_.end() && is_mapped(known->first); ++known) {
-    const CodeFile& file = *known->second;
-    const bool is_it =
-        file.state == CodeFile::State::open
-            ? is_mapped(file.stamp) && !file.has_changed()
-            : file.origin.path == mapping.path && stamp_of(mapping.path) == known->first;
-    if (is_it) return cached(known->first);
-  }
   const std::string path(target::without_deleted_mark(mapping.path));
-  auto fd = target::open_mapped(pid, mapping);
-  if (fd) return read(std::move(*fd), {path, target::root_of(pid)}, false);
-
-  // A file that is held open keeps its inode number, if deleted too, and in every overlay mount.
-  for (const auto& [inode, file] : by_inode_) {
-    if (file->stamp.inode == mapping.inode && !file->has_changed() && file->origin.path == path) {
-      return SharedFile(file);
+  // A known file needs no opening, and so no live process. While we have it open, its inode number
+  // is nobody else's. That of a closed one can be, and then its generation differs.
+  OwnFile closed;
+  for (auto known = by_stamp_.lower_bound({mapping.device, mapping.inode});
+       known != by_stamp_.end() && known->first.device == mapping.device &&
+       known->first.inode == mapping.inode;
+       ++known) {
+    const auto& [stamp, file] = *known;
+    if (file->state == CodeFile::State::open) {
+      if (stamp_of(file->fd.get()) == stamp) return SharedFile(cached(stamp));
+    } else if (file->origin.path == path) {
+      if (stamp_of(path) == stamp) return SharedFile(cached(stamp));
+      if (file->generation == mapping.generation) closed = file;
     }
   }
-  return fd.error();
+  auto fd = target::open_mapped(pid, mapping);
+  if (!fd) return closed ? Result(SharedFile(closed)) : fd.error();
+  const auto file = read(std::move(*fd), {path, target::root_of(pid)}, false);
+  PROCTAP_TRY(file);
+  if (mapping.generation != 0) (*file)->generation = mapping.generation;
+  return SharedFile(*file);
+}
+
+SharedFile CodeFiles::likely(const target::Mapping& mapping) const {
+  for (const auto& [inode, file] : by_inode_) {
+    if (file->on_overlay && file->stamp.inode == mapping.inode && !file->has_changed() &&
+        file->origin.path == target::without_deleted_mark(mapping.path)) {
+      return file;
+    }
+  }
+  return {};
+}
+
+SharedFile CodeFiles::version_mapped(target::Pid pid, const target::Mapping& mapping,
+                                     const SharedFile& found) {
+  const auto is_a_version = [&](const auto& entry) {
+    return entry.second->origin.path == found->origin.path;
+  };
+  if (!found->on_overlay ||
+      (!found->has_sites() && std::ranges::none_of(by_inode_, is_a_version))) {
+    return found;
+  }
+  const std::uint64_t inode = inodes_.inode_mapped_at(pid, mapping.start);
+  // By now the address may belong to another file.
+  if (inode == 0 || inode == found->probed_inode || !target::may_still_map(pid, mapping)) {
+    return found;
+  }
+  if (const auto known = by_inode_.find(inode); known != by_inode_.end()) return known->second;
+  return found->has_sites() ? nullptr : found;
 }
 
 Result<SharedFile> CodeFiles::named(const std::string& path, bool must_be_elf) {
@@ -61,19 +86,21 @@ Result<SharedFile> CodeFiles::named(const std::string& path, bool must_be_elf) {
   PROCTAP_TRY(fd);
   std::error_code failed;
   const std::string resolved = std::filesystem::canonical(path, failed);
-  return read(std::move(*fd), {failed ? path : resolved}, must_be_elf);
+  const auto file = read(std::move(*fd), {failed ? path : resolved}, must_be_elf);
+  PROCTAP_TRY(file);
+  return SharedFile(*file);
 }
 
-SharedFile CodeFiles::cached(const std::optional<FileStamp>& stamp) {
+CodeFiles::OwnFile CodeFiles::cached(const std::optional<FileStamp>& stamp) {
   const auto found = stamp ? by_stamp_.find(*stamp) : by_stamp_.end();
   if (found == by_stamp_.end()) return {};
   found->second->used_ns = clock_.now();
   return found->second;
 }
 
-Result<SharedFile> CodeFiles::read(Fd fd, elf::FileOrigin origin, bool must_be_elf) {
+Result<CodeFiles::OwnFile> CodeFiles::read(Fd fd, elf::FileOrigin origin, bool must_be_elf) {
   const FileStamp stamp = stamp_of(fd.get());
-  if (SharedFile file = cached(stamp); file && (!must_be_elf || file->has_sites())) return file;
+  if (OwnFile file = cached(stamp); file && (!must_be_elf || file->has_sites())) return file;
 
   auto file = std::make_shared<CodeFile>(CodeFile{.origin = std::move(origin), .stamp = stamp});
   if (must_be_elf || elf::is_elf(fd.get())) {
@@ -83,12 +110,15 @@ Result<SharedFile> CodeFiles::read(Fd fd, elf::FileOrigin origin, bool must_be_e
     } else if (must_be_elf) {
       return content.error();
     } else {
-      emitter_.warn(content.error());
+      file->unreadable = content.error();
+      if (file->unreadable->hint.empty())
+        file->unreadable->hint = "any markers in it are not armed";
     }
   }
   for (const Error& warning : std::exchange(file->content.warnings, {})) emitter_.warn(warning);
 
-  if (for_stacks_ || !file->content.sites.empty()) {
+  file->on_overlay = target::is_on_overlay(fd.get());
+  if (for_stacks_ || !file->content.sites.empty() || !file->content.skipped.empty()) {
     file->state = CodeFile::State::open;
     file->fd = std::move(fd);
   }
@@ -98,7 +128,7 @@ Result<SharedFile> CodeFiles::read(Fd fd, elf::FileOrigin origin, bool must_be_e
     by_inode_[file->probed_inode] = file;
   }
   file->used_ns = clock_.now();
-  return SharedFile(by_stamp_[stamp] = file);
+  return by_stamp_[stamp] = file;
 }
 
 // Probes belong to the inode, which overlay mounts share, and which outlasts a rename or a touch.

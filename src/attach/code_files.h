@@ -28,8 +28,15 @@ class CodeFiles {
         clock_(clock),
         emitter_(emitter) {}
 
-  // A mapped file that cannot be parsed gets a warning, and counts as one without sites.
+  // A file that cannot be parsed counts as one without sites, and is marked `unreadable`.
   Result<SharedFile> mapped(target::Pid pid, const target::Mapping& mapping);
+  // For a mapping that cannot be opened: a known file on overlayfs with its path and inode number,
+  // which it keeps in every mount of its layer; or null. It names frames, but rules out no gap.
+  [[nodiscard]] SharedFile likely(const target::Mapping& mapping) const;
+  // Given what mapped() has found: that file, or the one from before overlayfs copied it up, which
+  // is null if it is not known.
+  SharedFile version_mapped(target::Pid pid, const target::Mapping& mapping,
+                            const SharedFile& found);
   // A file that is not ELF is an error only if `must_be_elf`.
   Result<SharedFile> named(const std::string& path, bool must_be_elf);
 
@@ -40,8 +47,8 @@ class CodeFiles {
  private:
   using OwnFile = std::shared_ptr<CodeFile>;
 
-  SharedFile cached(const std::optional<FileStamp>& stamp);
-  Result<SharedFile> read(Fd fd, elf::FileOrigin origin, bool must_be_elf);
+  OwnFile cached(const std::optional<FileStamp>& stamp);
+  Result<OwnFile> read(Fd fd, elf::FileOrigin origin, bool must_be_elf);
   OwnFile with_same_inode(const CodeFile& fresh);
 
   const SiteSource source_;

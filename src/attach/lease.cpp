@@ -13,7 +13,11 @@ Result<Lease::State> Lease::take(const CodeFile& file) {
   if (state_ == State::held) return state_;
   if (!fd_) {
     Fd fd(::open(path_of(file.fd.get()).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-    if (!fd) return system_error("cannot open it", errno, "raise the limit on open files");
+    if (!fd) {
+      return system_error(
+          "cannot open it", errno,
+          errno == EACCES ? "grant CAP_DAC_READ_SEARCH" : "raise the limit on open files");
+    }
     fd_ = std::make_shared<const Fd>(std::move(fd));
   }
   // The default signal would end the process.
@@ -21,7 +25,11 @@ Result<Lease::State> Lease::take(const CodeFile& file) {
   const f_owner_ex owner{F_OWNER_TID, ::gettid()};
   const bool taken = ::fcntl(fd, F_SETSIG, kWakeSignal) == 0 &&
                      ::fcntl(fd, F_SETOWN_EX, &owner) == 0 && ::fcntl(fd, F_SETLEASE, F_RDLCK) == 0;
-  state_ = taken ? State::held : errno == EAGAIN ? State::being_written : State::unavailable;
+  state_ = taken ? State::held : errno == EAGAIN ? State::denied : State::unavailable;
+  if (file.has_changed()) {
+    ::fcntl(fd, F_SETLEASE, F_UNLCK);
+    state_ = State::outdated;
+  }
   return state_;
 }
 

@@ -15,8 +15,9 @@ namespace proctap::attach {
 class Lease {
  public:
   enum class State : std::uint8_t {
-    unavailable,    // we neither own the file nor have CAP_LEASE
-    being_written,  // someone has it open for writing
+    unavailable,  // we neither own the file nor have CAP_LEASE
+    denied,       // someone has it open for writing, or its file system has no leases
+    outdated,     // it has changed since it was read
     held,
   };
 
@@ -24,6 +25,7 @@ class Lease {
   // writer comes. Fails only if the file cannot be opened.
   Result<State> take(const CodeFile& file);
 
+  [[nodiscard]] bool is_denied() const { return state_ == State::denied; }
   // Without a lease, this shows only after the writer has changed something.
   [[nodiscard]] bool is_being_overwritten(const CodeFile& file) const;
 

@@ -18,6 +18,16 @@ constexpr std::size_t kMostRemembered = 4096;  // names and paths, to explain a 
 // Each link costs a descriptor, and the kernel a walk over all the processes that map the file.
 constexpr std::size_t kMostPidsWithOwnLinks = 32;
 
+void add_flaw(Plan& plan, GapReason reason, Error why) {
+  if (std::ranges::count(plan.flaws, reason, &Plan::Flaw::reason) == 0) {
+    plan.flaws.push_back({reason, std::move(why)});
+  }
+}
+
+Error flaw_of(const Site& site) {
+  return {fmt::format("{}:{}: {}", site.provider, site.name, site.flaw)};
+}
+
 }  // namespace
 
 Result<Choice> Choice::parse(const Options& options) {
@@ -39,6 +49,8 @@ Planner::Planner(Choice choice, const kernel::Links& links, hits::MarkerTable& t
       matched_(options_.markers.size()) {}
 
 Scope Planner::usual_scope() const {
+  if (options_.scope == ScopeChoice::process) return Scope::process;
+  if (options_.scope == ScopeChoice::file) return Scope::file;
   const bool are_few = process::has_fixed_targets(options_) &&
                        options_.selectors.pids.size() <= kMostPidsWithOwnLinks;
   return are_few ? Scope::process : Scope::file;
@@ -56,7 +68,11 @@ Plan Planner::plan(const CodeFile& file) {
   }
   remember(file);
 
-  Plan plan{usual_scope()};
+  Plan plan{usual_scope(), options_.scope == ScopeChoice::process};
+  for (const Site& site : file.content.skipped) {
+    if (!selection_.patterns_choosing(site).empty())
+      add_flaw(plan, GapReason::refused, flaw_of(site));
+  }
   for (const Site* site : chosen) {
     auto [signature, warning, exact_only] = selection_.signature_of(*site);
     if (warning) emitter_->warn(*warning);
@@ -67,10 +83,12 @@ Plan Planner::plan(const CodeFile& file) {
     const std::uint64_t shift = site->long_nop_follows && links_->optimises_long_nops() ? 1 : 0;
     auto spec = specify(*site, signature, shift);
     if (!spec) {
-      emitter_->warn(spec.error().within("some markers of " + file.origin.path + " are not armed"));
+      add_flaw(plan, GapReason::limit,
+               spec.error().within("some markers of " + file.origin.path + " are not armed"));
       continue;
     }
     plan.probes.push_back({site->offset + shift, site->semaphore_offset, (*spec)->id});
+    if (!site->flaw.empty()) add_flaw(plan, GapReason::semaphore, flaw_of(*site));
     plan.specs.push_back(std::move(*spec));
     if (site->semaphore_shadowed) {
       plan.shadowed_semaphore = site->semaphore_offset;

@@ -21,11 +21,19 @@ enum class Scope : std::uint8_t {
 
 // How one file is to be armed.
 struct Plan {
+  // Why some chosen sites will give no hits. Each is a gap while the file is in use.
+  struct Flaw {
+    GapReason reason;
+    Error why;
+  };
+
   Scope scope = Scope::file;
+  bool spares_others = false;  // a process that would need a file-wide link goes without one
   std::vector<kernel::Probe> probes{};
   std::vector<std::shared_ptr<const hits::Spec>> specs{};  // one for each probe
   // The offset of a semaphore whose page is mapped twice, or 0. See semaphores.h.
   std::uint64_t shadowed_semaphore = 0;
+  std::vector<Flaw> flaws{};  // at most one for each reason
 };
 
 // What the options say about markers, parsed.
@@ -42,7 +50,7 @@ class Planner {
   Planner(Choice choice, const kernel::Links& links, hits::MarkerTable& table,
           emit::Emitter& emitter);
 
-  // What is wrong with a site gets a warning.
+  // What is wrong with a site gets a warning, or is a flaw of the plan.
   Plan plan(const CodeFile& file);
   // For a file that needs no plan: its path can help to explain a pattern that matches nothing.
   void remember(const CodeFile& file);

@@ -6,10 +6,9 @@ namespace proctap::attach {
 
 bool is_relocated(target::Pid pid, const CodeFile& file, std::uint64_t semaphore_offset) {
   const auto mappings = target::read_mappings(pid);
-  if (!mappings) return true;
+  if (!mappings) return false;
   const auto covers = [&](const target::Mapping& mapping) {
-    return mapping.inode == file.stamp.inode && semaphore_offset >= mapping.offset &&
-           semaphore_offset - mapping.offset < mapping.end - mapping.start;
+    return mapping.inode == file.stamp.inode && mapping.covers(semaphore_offset);
   };
   const auto counted = std::ranges::find_if(
       *mappings, [&](const auto& each) { return each.writable && covers(each); });

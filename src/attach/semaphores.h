@@ -12,7 +12,7 @@
 
 namespace proctap::attach {
 
-// For a file with such a page. True also if the process's mappings cannot be read.
+// For a file with such a page. False also if the process's mappings cannot be read.
 bool is_relocated(target::Pid pid, const CodeFile& file, std::uint64_t semaphore_offset);
 
 }  // namespace proctap::attach

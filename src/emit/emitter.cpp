@@ -20,17 +20,21 @@ void Emitter::configure(const Options& options) {
   limit_ = options.count;
 }
 
-void Emitter::connect(Sink& sink) {
+void Emitter::connect(Sink& sink, const event::Start& start) {
   sink_ = &sink;
   check_wall_clock();
-  for (const Error& warning : std::exchange(early_warnings_, {})) sink.warn(warning);
+  emit(clock_.now(), start);
+  for (const auto& [warning, as_event] : std::exchange(early_warnings_, {})) {
+    pass_on(warning, as_event);
+  }
 }
 
 Fate Emitter::deliver(const Event& event) {
   const std::size_t type = event.body.index();
   if (hidden_[type] || (counts_[type] && count_reached())) return Fate::filtered;
   if (!sink_->write(event)) {
-    if (type != kEventIndex<event::Lost>) losses_.add(LossStage::output, 1);
+    const bool is_sent_again = type == kEventIndex<event::Lost> || type == kEventIndex<event::Gap>;
+    if (!is_sent_again) losses_.add(LossStage::output, 1);
     return Fate::lost;
   }
   ++events_[type];
@@ -43,14 +47,19 @@ void Emitter::emit_ready() {
   emit(*ready_ns_, event::Ready{});
 }
 
-void Emitter::warn(const Error& warning) {
+void Emitter::warn(const Error& warning, bool as_event) {
   if (warned_.size() >= kWarningsRemembered) warned_.clear();
   if (!warned_.insert(warning.cause).second) return;
   if (sink_ != nullptr) {
-    sink_->warn(warning);
+    pass_on(warning, as_event);
   } else {
-    early_warnings_.push_back(warning);
+    early_warnings_.emplace_back(warning, as_event);
   }
+}
+
+void Emitter::pass_on(const Error& warning, bool as_event) {
+  sink_->warn(warning);
+  if (as_event) emit(clock_.now(), event::Warning{warning.cause, warning.hint});
 }
 
 bool Emitter::report_loss() {

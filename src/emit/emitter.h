@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "emit/gaps.h"
 #include "emit/losses.h"
 #include "proctap/options.h"
 #include "proctap/sink.h"
@@ -20,12 +21,12 @@ enum class Fate : std::uint8_t { written, filtered, lost };
 
 class Emitter {
  public:
-  explicit Emitter(const Clock& clock) : clock_(clock) {}
+  explicit Emitter(const Clock& clock) : clock_(clock), gaps_(clock, *this) {}
 
   void configure(const Options& options);
 
-  // Warnings wait for this.
-  void connect(Sink& sink);
+  // Writes `start`, and the warnings that have waited for it.
+  void connect(Sink& sink, const event::Start& start = {});
   [[nodiscard]] Sink& sink() const { return *sink_; }
 
   // What the sink refuses counts as lost at stage `output`.
@@ -38,9 +39,12 @@ class Emitter {
   // The time of `ready`; none before it.
   [[nodiscard]] std::optional<std::uint64_t> ready_ns() const { return ready_ns_; }
 
-  // Each text is passed on once.
-  void warn(const Error& warning);
+  // Each text is passed on once: to Sink::warn, and as a `warning` event.
+  void warn(const Error& warning) { warn(warning, true); }
+  // For what the stream has in another way.
+  void warn_without_event(const Error& warning) { warn(warning, false); }
 
+  Gaps& gaps() { return gaps_; }
   Losses& losses() { return losses_; }
   // Writes a `lost` event for each stage that has news. False if one was refused.
   bool report_loss();
@@ -59,6 +63,8 @@ class Emitter {
 
  private:
   Fate deliver(const Event& event);
+  void warn(const Error& warning, bool as_event);
+  void pass_on(const Error& warning, bool as_event);
 
   const Clock& clock_;
   Sink* sink_ = nullptr;
@@ -67,8 +73,9 @@ class Emitter {
   std::optional<std::uint64_t> limit_, ready_ns_;
   std::uint64_t counted_ = 0;
   Losses losses_;
+  Gaps gaps_;
   std::int64_t boot_time_ = 0;
-  std::vector<Error> early_warnings_;
+  std::vector<std::pair<Error, bool>> early_warnings_;
   std::unordered_set<std::string> warned_;
 };
 

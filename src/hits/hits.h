@@ -1,4 +1,4 @@
-// The door of this folder: takes the records of hits, and writes markers, spans or statistics.
+// Takes the records of hits, and writes markers, spans or statistics.
 #pragma once
 
 #include <memory>

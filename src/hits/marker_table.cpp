@@ -74,6 +74,9 @@ Result<std::shared_ptr<const Spec>> MarkerTable::intern(const Spec& spec) {
     return system_error("the kernel's table of marker sites is full", errno,
                         "use narrower patterns");
   }
+  const wire_spec& wire = spec.wire;
+  if ((wire.flags & WIRE_STARTS_SPAN) != 0) series_[wire.series].marker = wire.marker;
+  if ((wire.flags & WIRE_ENDS_SPAN) != 0) series_[wire.series].end_marker = wire.marker;
   auto kept = std::make_shared<Spec>(spec);
   kept->id = id;
   spec_ids_.emplace(std::move(key), id);
@@ -91,6 +94,14 @@ void MarkerTable::drop_unused_specs() {
   });
 }
 
+std::uint64_t MarkerTable::lose_row(std::uint32_t series, std::uint64_t count,
+                                    std::uint64_t unfinished) {
+  const std::uint64_t ends = series_[series].is_span ? count : 0;
+  markers_[series_[series].marker].in_lost_rows += count + unfinished;
+  markers_[series_[series].end_marker].in_lost_rows += ends;
+  return count + unfinished + ends;
+}
+
 void MarkerTable::set_armed(std::uint32_t marker) {
   if (!std::exchange(markers_[marker].armed, true)) armed_.push_back(marker);
 }
@@ -103,8 +114,9 @@ std::vector<MarkerHits> MarkerTable::totals() const {
     const auto& [written, filtered, lost] = markers_[id].fates;
     const wire_hits& hits = kernel[id];
     totals.push_back({markers_[id].provider, markers_[id].name,
-                      hits.sent + hits.filtered + hits.counted + hits.lost, written + hits.counted,
-                      filtered + hits.filtered, lost + hits.lost});
+                      hits.sent + hits.filtered + hits.counted + hits.lost,
+                      written + hits.counted - markers_[id].in_lost_rows, filtered + hits.filtered,
+                      lost + hits.lost + markers_[id].in_lost_rows});
   }
   return totals;
 }

@@ -19,8 +19,9 @@ namespace proctap::hits {
 struct Series {
   std::string provider, name;
   bool is_span = false;
-  std::uint32_t marker = 0;           // if it is not a span
+  std::uint32_t marker = 0;           // of a span: its start
   std::optional<ArgType> split_by{};  // the type of the --by argument, if it has that
+  std::uint32_t end_marker = 0;
 };
 
 class MarkerTable {
@@ -48,6 +49,9 @@ class MarkerTable {
   void count(std::uint32_t marker, emit::Fate fate) {
     ++markers_[marker].fates[static_cast<std::size_t>(fate)];
   }
+  // The row of a series was refused by the sink, so the hits that it counted are lost after all.
+  // Returns how many those are.
+  std::uint64_t lose_row(std::uint32_t series, std::uint64_t count, std::uint64_t unfinished);
   // Markers enter the totals once they are armed.
   void set_armed(std::uint32_t marker);
   [[nodiscard]] std::vector<wire_hits> kernel_hits() const { return maps_.hits(markers_.size()); }
@@ -57,6 +61,7 @@ class MarkerTable {
   struct Marker {
     std::string provider, name;
     std::array<std::uint64_t, 3> fates{};
+    std::uint64_t in_lost_rows = 0;
     bool armed = false;
   };
 

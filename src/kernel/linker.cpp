@@ -41,6 +41,7 @@ struct Request {
   std::string path;
   std::span<const Probe> probes;
   LinkScope scope;
+  bool muted;
 };
 
 Result<> attach_multi(const Request& request, Link& link) {
@@ -69,9 +70,14 @@ Result<> attach_perf(const Request& request, Link& link) {
     attributes.uprobe_path = reinterpret_cast<std::uintptr_t>(request.path.c_str());
     attributes.probe_offset = probe.offset;
     // The program runs on every CPU and in every thread, whichever the event names.
-    const Fd event = request.scope.file_wide ? open_perf_event(attributes, -1, 0)
-                                             : open_perf_event(attributes, request.scope.pid, -1);
+    Fd event = request.scope.file_wide ? open_perf_event(attributes, -1, 0)
+                                       : open_perf_event(attributes, request.scope.pid, -1);
     if (!event) return refusal(errno, false);
+    // Without a program the event closes at once, and not after a grace period.
+    if (request.muted) {
+      link.descriptors.push_back(std::move(event));
+      continue;
+    }
 
     bpf_link_create_opts options{};
     options.sz = sizeof(options);
@@ -100,6 +106,26 @@ bool Linker::optimises_long_nops() const { return kernel::optimises_long_nops();
 
 Result<Link> Linker::attach(std::shared_ptr<const Fd> file, std::span<const Probe> probes,
                             LinkScope scope) {
+  auto link = make(std::move(file), probes, scope, in_handover_ ? WIRE_SUCCEEDING : WIRE_ACTIVE);
+  if (link && in_handover_) succeeding_.push_back(link->id);
+  return link;
+}
+
+// When any link of a site is closed, the kernel restores the site in each process that the other
+// links do not want.
+void Linker::clean_strays(std::shared_ptr<const Fd> file, std::span<const Probe> probes,
+                          std::int32_t pid) {
+  if (auto link = make(std::move(file), probes, {pid, false}, WIRE_MUTED))
+    close_later(std::move(*link));
+}
+
+bool Linker::is_closing() {
+  const std::scoped_lock lock(mutex_);
+  return !to_close_.empty() || idle_closers_ < closers_.size();
+}
+
+Result<Link> Linker::make(std::shared_ptr<const Fd> file, std::span<const Probe> probes,
+                          LinkScope scope, std::uint32_t mode) {
   Link link{.file = std::move(file)};
   if (const std::scoped_lock lock(mutex_); !free_ids_.empty()) {
     link.id = free_ids_.back();
@@ -110,15 +136,15 @@ Result<Link> Linker::attach(std::shared_ptr<const Fd> file, std::span<const Prob
   } else {
     return Error{std::to_string(WIRE_LINKS) + " links are the limit", "select fewer processes"};
   }
-  set_state(link.id, in_handover_ ? WIRE_SUCCEEDING : WIRE_ACTIVE);
-  const Request request{programs_.marker_program(), path_of(link.file->get()), probes, scope};
+  set_state(link.id, mode);
+  const Request request{programs_.marker_program(), path_of(link.file->get()), probes, scope,
+                        mode == WIRE_MUTED};
   const Result<> attached =
       programs_.link_support().multi ? attach_multi(request, link) : attach_perf(request, link);
   if (!attached) {
     close_later(std::move(link));
     return attached.error();
   }
-  if (in_handover_) succeeding_.push_back(link.id);
   return link;
 }
 

@@ -28,9 +28,14 @@ class Linker final : public Links {
   void remove(Link link) override;
   void begin_handover() override;
   void end_handover() override;
+  void clean_strays(std::shared_ptr<const Fd> file, std::span<const Probe> probes,
+                    std::int32_t pid) override;
+  bool is_closing() override;
   void wake_at_forks() override { programs_.controls().wake_at_forks(); }
 
  private:
+  Result<Link> make(std::shared_ptr<const Fd> file, std::span<const Probe> probes, LinkScope scope,
+                    std::uint32_t mode);
   void set_state(std::uint32_t id, std::uint32_t mode);
   void close_later(Link link);
   void close_queued();

@@ -54,7 +54,14 @@ class Links {
   virtual void begin_handover() = 0;
   virtual void end_handover() = 0;
 
-  // From now on a target's fork wakes the tracer at once, since the child needs a link of its own.
+  // For a link of one process: takes its breakpoints, and the counts on its semaphores, out of the
+  // processes that have inherited them and have no link of their own. It is done a little later.
+  virtual void clean_strays(std::shared_ptr<const Fd> file, std::span<const Probe> probes,
+                            std::int32_t pid) = 0;
+  // Whether the kernel has yet to finish any removal or cleaning.
+  virtual bool is_closing() = 0;
+
+  // From now on a target's fork wakes the tracer at once: the child needs a link, or cleaning.
   virtual void wake_at_forks() = 0;
 };
 

@@ -145,6 +145,7 @@ void Programs::configure(const Options& options) {
   bpf_program__set_autoload(progs.on_marker, markers);
   bpf_program__set_autoload(progs.on_cgroup_move,
                             options.collect || !options.selectors.cgroup.empty());
+  bpf_program__set_autoload(progs.identify_mapping, markers);
   if (link_support_.multi) {
     bpf_program__set_expected_attach_type(progs.on_marker,
                                           std::bit_cast<bpf_attach_type>(kUprobeMulti));
@@ -244,7 +245,7 @@ Result<> Programs::scan(ScanMode mode, const std::function<void(std::string_view
 
 wire_inquiry Programs::inquire(int fd, const void* mapped) {
   wire_inquiry& inquiry = shared().inquiry;
-  inquiry = {static_cast<__u64>(fd), reinterpret_cast<std::uintptr_t>(mapped), 0, 0};
+  inquiry = {static_cast<__u64>(fd), reinterpret_cast<std::uintptr_t>(mapped)};
   run_once(skeleton_->progs.identify_file);
   return inquiry;
 }
@@ -259,6 +260,35 @@ std::uint64_t Programs::probed_inode_of(int fd) {
     std::this_thread::yield();
   }
   return 0;
+}
+
+std::uint64_t Programs::inode_mapped_at(std::int32_t pid, std::uint64_t address) {
+  bpf_iter_link_info only{};
+  only.task.pid = static_cast<__u32>(pid);
+  bpf_link_create_opts options{};
+  options.sz = sizeof(options);
+  options.iter_info = &only;
+  options.iter_info_len = sizeof(only);
+  const Fd link(bpf_link_create(bpf_program__fd(skeleton_->progs.identify_mapping), 0,
+                                BPF_TRACE_ITER, &options));
+  wire_inquiry& inquiry = shared().inquiry;
+  inquiry = {.address = address};
+  // The program gives up if the process is changing its address space.
+  for (int attempt = 0; link && attempt < 100 && inquiry.mapped_inode == 0; ++attempt) {
+    const Fd pass(bpf_iter_create(link.get()));
+    char nothing = 0;
+    if (!pass || ::read(pass.get(), &nothing, 1) < 0 || inquiry.was_busy == 0) break;
+    std::this_thread::yield();
+  }
+  return inquiry.mapped_inode;
+}
+
+bool Programs::has_writer(int fd) { return inquire(fd, nullptr).writers > 0; }
+
+// As the programs do it: a marker program's copy of an entry is valid until the census changes.
+void Programs::erase_target(std::uint32_t tgid) {
+  constexpr __u64 kOneChangeAndOneLess = (__u64{1} << 32U) - 1;
+  if (targets_.erase(tgid)) live(shared().census[tgid % WIRE_CENSUS]) += kOneChangeAndOneLess;
 }
 
 std::uint64_t Programs::recursion_misses() const {

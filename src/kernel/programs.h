@@ -52,6 +52,11 @@ class Programs final : public MarkerMaps, public Inodes {
 
   std::uint64_t inode_of(int fd) override;
   std::uint64_t probed_inode_of(int fd) override;
+  std::uint64_t inode_mapped_at(std::int32_t pid, std::uint64_t address) override;
+  bool has_writer(int fd) override;
+
+  // Removes the entry of a process that has ended without its exit program.
+  void erase_target(std::uint32_t tgid);
 
   bool put_spec(std::uint32_t id, const wire_spec& spec, const wire_filter& filter) override;
   void erase_spec(std::uint32_t id) override;

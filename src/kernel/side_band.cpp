@@ -39,7 +39,8 @@ void decode(const perf_event_header& header, std::string_view body,
                      .device = makedev(mapped.major, mapped.minor),
                      .inode = mapped.inode,
                      .executable = true,
-                     .path = std::string(reader.rest().substr(0, reader.rest().find('\0')))};
+                     .path = std::string(reader.rest().substr(0, reader.rest().find('\0'))),
+                     .generation = mapped.inode_generation};
   }
   if (event.is_exec || event.mapping.inode != 0) events.push_back(std::move(event));
 }
@@ -86,6 +87,7 @@ bool PerfSideBand::watch(int number) {
   attributes.type = PERF_TYPE_SOFTWARE;
   attributes.config = PERF_COUNT_SW_DUMMY;
   attributes.sample_type = PERF_SAMPLE_TIME;
+  attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
   attributes.sample_id_all = attributes.use_clockid = 1;
   attributes.clockid = CLOCK_BOOTTIME;
   attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = 1;
@@ -102,10 +104,22 @@ bool PerfSideBand::watch(int number) {
   return true;
 }
 
-void PerfSideBand::add_cpus() {
-  for (std::size_t cpu = 0; cpu < cpus_.size(); ++cpu) {
-    if (!cpus_[cpu].event) watch(static_cast<int>(cpu));
+// The event of a CPU that goes offline stays off for good, which shows only in that its time stops.
+bool PerfSideBand::renew_cpus() {
+  bool changed = false;
+  for (std::size_t number = 0; number < cpus_.size(); ++number) {
+    Cpu& cpu = cpus_[number];
+    struct {
+      std::uint64_t count, enabled_ns;
+    } reading{};
+    if (cpu.event && ::read(cpu.event.get(), &reading, sizeof(reading)) == sizeof(reading) &&
+        std::exchange(cpu.enabled_ns, reading.enabled_ns) != reading.enabled_ns) {
+      continue;
+    }
+    changed |= bool(std::exchange(cpu, {}).event);
+    changed |= watch(static_cast<int>(number)) || errno != ENODEV;
   }
+  return changed;
 }
 
 bool PerfSideBand::read(std::vector<MappingEvent>& events) {

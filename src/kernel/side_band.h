@@ -27,8 +27,9 @@ class SideBand {
   virtual void close() = 0;
   // Appends the new events, oldest first. False if some were lost.
   virtual bool read(std::vector<MappingEvent>& events) = 0;
-  // Starts to watch the CPUs that have come online.
-  virtual void add_cpus() = 0;
+  // Watches the CPUs that have come online, anew or for the first time. True if there were any, so
+  // that events may have been missed since the last call. Leave some milliseconds between calls.
+  virtual bool renew_cpus() = 0;
 };
 
 // libbpf's perf_buffer would not do. It fixes its CPUs when it is made, and hides how full a buffer
@@ -42,12 +43,13 @@ class PerfSideBand final : public SideBand {
   Result<> open() override;
   void close() override { cpus_.clear(); }
   bool read(std::vector<MappingEvent>& events) override;
-  void add_cpus() override;
+  bool renew_cpus() override;
 
  private:
   struct Cpu {
     Fd event;
     MemoryMap buffer;
+    std::uint64_t enabled_ns = 0;
   };
 
   bool watch(int number);

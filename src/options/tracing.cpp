@@ -10,6 +10,7 @@ namespace proctap::options {
 namespace {
 
 constexpr std::string_view kLinkTypeChoices = "auto multi perf";  // in the order of LinkType
+constexpr std::string_view kScopeChoices = "auto process file";   // in the order of ScopeChoice
 
 Result<> check_stats(const Options& options, std::string_view /*flag*/) {
   if (!options.stats || *options.stats >= std::chrono::milliseconds(10)) return {};
@@ -110,6 +111,12 @@ Rows<Options> marker_rows() {
                  .repeats = true,
                  .completion = Completion::file},
        .store = PROCTAP_STORE(store, binaries)},
+      {.usage = {.name = "scope",
+                 .value = "SCOPE",
+                 .help = "whom breakpoints are set for: process spares all but the targets, and "
+                         "arms new ones late; file covers them from their start (default auto)",
+                 .choices = kScopeChoices},
+       .store = PROCTAP_STORE(store_choice, scope, kScopeChoices)},
       {.usage = {.name = "wait",
                  .help = "with plain --pid, wait for a pattern that matches nothing yet"},
        .store = PROCTAP_STORE(store, wait)},

@@ -30,8 +30,9 @@ struct OwnedText {
 
 struct Target {
   Identity identity;
-  std::uint32_t tgid = 0;  // in the initial namespace
-  bool launched = false;   // it is the command, or a descendant that is followed
+  std::uint32_t tgid = 0;     // in the initial namespace
+  bool launched = false;      // it is the command, or a descendant that is followed
+  bool runs_by_name = false;  // its executable matches --exe
   std::uint64_t announced_ns = 0;
   std::uint64_t released_ns = 0;           // if it is the command: when it was let run
   std::shared_ptr<const OwnedText> exe{};  // a child shares its parent's; null if unknown

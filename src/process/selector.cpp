@@ -74,9 +74,11 @@ void Selector::resolve_paths() {
   }
 }
 
-void Selector::check_for_silent_changes() {
+bool Selector::check_for_silent_changes() {
   const bool users_matter = !selectors_.uid.empty() || programs_.settings().owner_only != 0;
-  needs_scan_ |= programs_.controls().take_table_overflow() || users_matter;
+  const bool overflowed = programs_.controls().take_table_overflow();
+  needs_scan_ |= overflowed || users_matter;
+  return overflowed;
 }
 
 Result<> Selector::scan(const Visit& visit) {

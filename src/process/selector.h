@@ -30,7 +30,8 @@ class Selector {
   // These two look for changes that no tracepoint tells of, and may call for a scan: a path that
   // leads elsewhere; a change of user, or room in a table that was full.
   void resolve_paths();
-  void check_for_silent_changes();
+  // Returns whether a process has found the table full since the last call.
+  bool check_for_silent_changes();
   [[nodiscard]] bool needs_scan() const { return needs_scan_; }
 
   // Passes over all processes until nothing changes. If some stay in an exec throughout, another

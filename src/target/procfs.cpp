@@ -3,8 +3,10 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
+#include <sys/vfs.h>
 
 #include <algorithm>
 #include <charconv>
@@ -77,18 +79,31 @@ std::optional<Mapping> parse_mapping(std::string_view line) {
   const auto minor = static_cast<unsigned>(take_number(line, 16));
   mapping.device = makedev(major, minor);
   mapping.inode = take_number(line, 10);
-  const std::size_t path = line.find('/');
-  if (mapping.inode == 0 || path == std::string_view::npos) return {};
-  mapping.path = without_deleted_mark(line.substr(path));
+  mapping.path = without_deleted_mark(line.substr(std::min(line.find('/'), line.size())));
   return mapping;
 }
 
+long file_system_of(int fd) {
+  struct statfs system {};
+  return ::fstatfs(fd, &system) == 0 ? system.f_type : 0;
+}
+
+// Each tmpfs counts its inodes from 1, so the device matters, where stat and maps agree on it.
+bool is_file_of(int fd, const struct stat& status, const Mapping& mapping) {
+  if (status.st_ino != mapping.inode) return false;
+  return status.st_dev == mapping.device || is_on_overlay(fd) ||
+         file_system_of(fd) == BTRFS_SUPER_MAGIC;
+}
+
+bool is_out_of_descriptors() { return errno == EMFILE || errno == ENFILE; }
+
 // Opens `path` only if it is a regular file: opening a device or a FIFO has effects of its own.
-Fd open_if_regular(const std::string& path, std::optional<std::uint64_t> inode) {
+Fd open_if_regular(const std::string& path, const Mapping* mapping) {
   const Fd handle(::open(path.c_str(), O_PATH | O_CLOEXEC));
   struct stat status {};
   if (!handle || ::fstat(handle.get(), &status) != 0) return {};
-  if (!S_ISREG(status.st_mode) || (inode && status.st_ino != *inode)) {
+  if (!S_ISREG(status.st_mode) ||
+      (mapping != nullptr && !is_file_of(handle.get(), status, *mapping))) {
     errno = S_ISDIR(status.st_mode) ? EISDIR : ENOEXEC;
     return {};
   }
@@ -121,8 +136,18 @@ Result<> check_process(Pid pid) {
 
 bool is_alive(Pid pid) {
   const std::string state = status_field(pid, "State:");
-  if (state.empty()) return false;
+  if (state.empty()) return is_out_of_descriptors() && has_thread(pid, pid);
   return (state[0] != 'Z' && state[0] != 'X') || threads_of(pid).size() > 1;
+}
+
+bool has_executed(Pid pid) {
+  constexpr std::uint64_t kForkedWithoutExec = 0x40;
+  constexpr std::size_t kFlagsAfterName = 7;
+  const auto stat = read_file(proc_path(pid, "stat"), kLongestStatus);
+  if (!stat) return false;
+  auto fields = split(std::string_view(*stat).substr(stat->rfind(')') + 1), ' ');
+  return fields.size() > kFlagsAfterName &&
+         (take_number(fields[kFlagsAfterName], 10) & kForkedWithoutExec) == 0;
 }
 
 bool is_stopped(Pid pid) {
@@ -151,11 +176,25 @@ Result<std::string> read_command_line(Pid pid, std::size_t limit) {
 Result<std::vector<Mapping>> read_mappings(Pid pid) {
   const auto maps = read_memory_entry(pid, "maps", kLongestMaps);
   if (!maps) {
-    return Error{maps.error().cause, "another user's process needs root or CAP_SYS_PTRACE"};
+    return Error{maps.error().cause, is_out_of_descriptors()
+                                         ? "raise the limit on open files"
+                                         : "another user's process needs root or CAP_SYS_PTRACE"};
   }
   std::vector<Mapping> mappings;
+  std::uint64_t anonymous_code_end = 0;
   for (const std::string_view line : split(*maps, '\n')) {
-    if (auto mapping = parse_mapping(line)) mappings.push_back(std::move(*mapping));
+    auto mapping = parse_mapping(line);
+    if (!mapping) continue;
+    const bool has_file = mapping->inode != 0 && !mapping->path.empty();
+    mapping->borders_anonymous_code = mapping->start == anonymous_code_end;
+    if (mapping->executable &&
+        (!has_file || is_mere_memory(*mapping) || mapping->path.starts_with("/memfd:"))) {
+      anonymous_code_end = mapping->end;
+      if (!mappings.empty() && mappings.back().end == mapping->start) {
+        mappings.back().borders_anonymous_code = true;
+      }
+    }
+    if (has_file) mappings.push_back(std::move(*mapping));
   }
   return mappings;
 }
@@ -165,9 +204,22 @@ bool still_mapped(Pid pid, const Mapping& mapping) {
   return ::readlink(map_files_entry(pid, mapping).c_str(), &first, 1) > 0;
 }
 
+bool may_still_map(Pid pid, const Mapping& mapping) {
+  const auto mappings = read_mappings(pid);
+  if (!mappings) return is_alive(pid);
+  return std::ranges::any_of(*mappings, [&](const Mapping& now) {
+    return now.inode == mapping.inode && now.start < mapping.end && mapping.start < now.end;
+  });
+}
+
+bool is_on_overlay(int fd) { return file_system_of(fd) == OVERLAYFS_SUPER_MAGIC; }
+
 Result<Fd> open_mapped(Pid pid, const Mapping& mapping) {
-  const auto open = [&](const std::string& path) { return open_if_regular(path, mapping.inode); };
+  const auto open = [&](const std::string& path) { return open_if_regular(path, &mapping); };
+  const std::string cause =
+      fmt::format("cannot open {}, which process {} has mapped", mapping.path, pid);
   if (Fd file = open(map_files_entry(pid, mapping))) return file;
+  if (is_out_of_descriptors()) return system_error(cause, errno, "raise the limit on open files");
 
   // That needs a capability, a live leader and a range that is still as it was.
   const Pid thread = live_thread(pid);
@@ -185,7 +237,7 @@ Result<Fd> open_mapped(Pid pid, const Mapping& mapping) {
   for (const int fd : numbered_entries(proc_path(thread, "fd"))) {
     if (Fd file = open(proc_path(thread, fmt::format("fd/{}", fd)))) return file;
   }
-  return Error{fmt::format("cannot open {}, which process {} has mapped", mapping.path, pid),
+  return Error{cause,
                "another user's file needs CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH, and a deleted "
                "one CAP_CHECKPOINT_RESTORE"};
 }

@@ -18,12 +18,18 @@ struct Mapping {
   std::uint64_t start = 0, end = 0, offset = 0;
   std::uint64_t device = 0, inode = 0;
   bool writable = false, executable = false;
-  std::string path{};  // without " (deleted)"
+  std::string path{};            // without " (deleted)"
+  std::uint64_t generation = 0;  // of the inode; only perf's side band tells it
+  bool borders_anonymous_code = false;
+
+  [[nodiscard]] bool covers(std::uint64_t file_offset) const {
+    return file_offset >= offset && file_offset - offset < end - start;
+  }
 };
 
 // Shared memory and devices show a path, but there is no file that could have markers.
 inline bool is_mere_memory(const Mapping& mapping) {
-  return mapping.path.starts_with("/SYSV") ||
+  return mapping.path.starts_with("/SYSV") || mapping.path.starts_with("/anon_hugepage") ||
          (mapping.path.starts_with("/dev/") && !mapping.path.starts_with("/dev/shm/"));
 }
 
@@ -32,6 +38,8 @@ Result<> check_process(Pid pid);
 
 // Whether any of its threads has yet to end.
 bool is_alive(Pid pid);
+// Whether it is still there, and has made an exec since its fork.
+bool has_executed(Pid pid);
 // By a signal or by a debugger.
 bool is_stopped(Pid pid);
 
@@ -47,6 +55,11 @@ Result<std::vector<Mapping>> read_mappings(Pid pid);
 
 // Cheap: whether some file is mapped at exactly this range.
 bool still_mapped(Pid pid, const Mapping& mapping);
+
+// Dearer: false only if the process has ended, or is seen to have nothing of that file there.
+bool may_still_map(Pid pid, const Mapping& mapping);
+
+bool is_on_overlay(int fd);
 
 // Opens the very file that is mapped, even if it is deleted, a memfd or in a container.
 Result<Fd> open_mapped(Pid pid, const Mapping& mapping);

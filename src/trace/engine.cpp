@@ -29,12 +29,12 @@ std::string new_run_id() {
   return fmt::format("{:016x}{:016x}", bits[0], bits[1]);
 }
 
-void write_start(emit::Emitter& emitter) {
+void write_start(emit::Emitter& emitter, Sink& sink) {
   utsname system{};
   ::uname(&system);
   const auto boot_id = read_file("/proc/sys/kernel/random/boot_id", 64);
-  emitter.emit(boot_now(), event::Start{version(), new_run_id(), system.nodename,
-                                        boot_id ? trim(*boot_id) : "", system.release});
+  emitter.connect(sink, {version(), new_run_id(), system.nodename, boot_id ? trim(*boot_id) : "",
+                         system.release});
 }
 
 }  // namespace
@@ -59,8 +59,9 @@ Engine::Engine(Options options, target::Pid command, std::string command_file,
                  emitter_),
       reader_(options_, std::move(ring), programs_->controls(), processes_, hits_,
               arming_.address_spaces(), lifecycle_, emitter_),
-      sink_wait_(stopping, emitter_),
-      scanner_(*programs_, selector_, processes_, reader_, lifecycle_, sink_wait_, emitter_),
+      sink_wait_(stopping, arming_, emitter_),
+      scanner_(options_, *programs_, selector_, processes_, reader_, lifecycle_, sink_wait_,
+               emitter_),
       kernel_losses_(*programs_, emitter_.losses()) {}
 
 Result<std::unique_ptr<Engine>> Engine::create(Options options, target::Pid command, Poller& poller,
@@ -99,8 +100,7 @@ void Engine::apply_options() {
 }
 
 Result<> Engine::start(Sink& sink) {
-  emitter_.connect(sink);
-  write_start(emitter_);
+  write_start(emitter_, sink);
   apply_options();
   hits_.statistics().begin(clock_.now());
   if (command_ != 0) selector_.name_command(command_, !options_.command.no_follow);
@@ -120,7 +120,7 @@ Result<> Engine::start(Sink& sink) {
                    "add -f to follow them"});
   }
   emitter_.emit_ready();
-  upkeep_.next_ns = *emitter_.ready_ns() + upkeep_.interval_ns;
+  upkeep_.next_ns = cleanup_.next_ns = *emitter_.ready_ns() + upkeep_.interval_ns;
   if (options_.stats) {
     statistics_ = {count_of(*options_.stats), *emitter_.ready_ns() + count_of(*options_.stats)};
   }
@@ -146,8 +146,8 @@ Result<> Engine::reload(Options options) {
   arming_.address_spaces().begin_reload();
   // Processes that are no targets any more leave first, so that nothing is armed for them.
   const Result<> scanned = scanner_.scan();
+  reader_.drain(true);
   arming_.adopt(std::move(*replan));
-  arming_.address_spaces().end_reload();
   if (!scanned) emitter_.warn(scanned.error());
   return {};
 }
@@ -160,6 +160,9 @@ std::optional<RingReader::Sleep> Engine::turn(Turn turn) {
   const bool drained = reader_.drain(forced);
   std::uint64_t deadline = arming_.follow_files();
   do_chores(clock_.now(), drained);
+  if (!hits_.statistics().write_rows(false))
+    deadline = std::min(deadline, clock_.now() + kCongestedWait);
+  emitter_.gaps().report();
   emitter_.sink().flush();
 
   const std::uint64_t now = clock_.now();
@@ -177,31 +180,36 @@ bool Engine::Chore::take_if_due(std::uint64_t now) {
 }
 
 void Engine::do_chores(std::uint64_t now, bool drained) {
-  if (drained && upkeep_.take_if_due(now)) {
+  if (upkeep_.take_if_due(now)) {
     programs_->compare_clocks();
-    if (kernel_losses_.read_skipped_runs()) scanner_.distrust_table();
-    selector_.check_for_silent_changes();
+    if (const auto since = kernel_losses_.read_skipped_runs()) scanner_.distrust_table(*since);
+    scanner_.check();
+    arming_.check_files_in_use(drained || !scanner_.is_behind_kernel());
+  }
+  // These take the absence of a record to mean something.
+  if (drained && cleanup_.take_if_due(now)) {
     if (options_.spans) hits_.spans().find_abandoned(now);
-    arming_.release_unused_files();
+    hits_.table().drop_unused_specs();
+    arming_.address_spaces().drop_stale_events();
   }
   if (accounting_.take_if_due(now)) {
     emitter_.check_wall_clock();
     account_for_losses();
     if (drained) scanner_.repair();
   }
-  if (statistics_.take_if_due(now)) hits_.statistics().report(now);
+  if (statistics_.take_if_due(now)) hits_.statistics().end_interval(now);
   if (status_.take_if_due(now)) report_status(hits_.table().totals());
 }
 
 void Engine::account_for_losses() {
-  if (kernel_losses_.read_counters()) scanner_.distrust_table();
+  if (const auto since = kernel_losses_.read_counters()) scanner_.distrust_table(*since);
   emitter_.report_loss();
 }
 
 void Engine::report_status(std::span<const MarkerHits> hits) {
   emitter_.sink().status({emitter_.events(), hits, emitter_.losses().by_stage(), processes_.size(),
-                          arming_.attachments().armed_sites(), reader_.size(),
-                          reader_.take_peak()});
+                          arming_.attachments().armed_sites(), reader_.size(), reader_.take_peak(),
+                          emitter_.gaps().by_reason()});
 }
 
 std::uint64_t Engine::end_ns() const {
@@ -230,7 +238,8 @@ void Engine::report_stopped() {
 
 void Engine::mute() {
   programs_->mute();
-  kernel_losses_.read_skipped_runs();
+  if (const auto since = kernel_losses_.read_skipped_runs()) scanner_.distrust_table(*since);
+  scanner_.check();
   arming_.disarm();
 }
 
@@ -246,12 +255,20 @@ std::uint64_t Engine::count_leaks() {
   return leaks;
 }
 
+void Engine::write_all_rows() {
+  for (bool patient = true; !hits_.statistics().write_rows(!patient);) patient = sink_wait_.pause();
+}
+
 Result<> Engine::finish(bool failed) {
   sink_wait_.lift_limit();
   for (bool patient = true; !reader_.drain(!patient);) patient = sink_wait_.pause();
   const std::uint64_t now = clock_.now();
   if (options_.spans) hits_.spans().finish(now);
-  if (options_.stats) hits_.statistics().report(now);
+  if (options_.stats) {
+    write_all_rows();
+    hits_.statistics().end_interval(now);
+    write_all_rows();
+  }
   const std::uint64_t leaked = count_leaks();
   arming_.report_disarmed();
 
@@ -263,12 +280,15 @@ Result<> Engine::finish(bool failed) {
   }
   if (const auto fit = planner.check_fit(true); !fit && !failed) emitter_.warn(fit.error());
   account_for_losses();
-  while (!emitter_.report_loss() && sink_wait_.pause()) continue;
+  emitter_.gaps().end_all();
+  while (!(emitter_.gaps().report() && emitter_.report_loss()) && sink_wait_.pause()) continue;
 
   const std::vector<MarkerHits> hits = hits_.table().totals();
   report_status(hits);
-  emitter_.emit(clock_.now(), event::Summary{emitter_.events(), emitter_.losses().total(), hits,
-                                             unmatched, leaked});
+  const auto& gaps = emitter_.gaps().by_reason();
+  emitter_.emit(clock_.now(),
+                event::Summary{emitter_.events(), emitter_.losses().total(), hits, unmatched,
+                               leaked, std::reduce(gaps.begin(), gaps.end())});
   emitter_.sink().flush();
   if (reader_.failure()) return *reader_.failure();
   return {};

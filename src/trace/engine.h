@@ -66,6 +66,7 @@ class Engine {
   void report_status(std::span<const MarkerHits> hits);
   [[nodiscard]] std::uint64_t end_ns() const;
   bool is_over(std::uint64_t now, bool command_runs);
+  void write_all_rows();
   std::uint64_t count_leaks();
 
   Options options_;
@@ -87,7 +88,7 @@ class Engine {
   Scanner scanner_;
   KernelLosses kernel_losses_;
 
-  Chore upkeep_{kSecond}, accounting_{100 * kMillisecond}, status_{kSecond};
+  Chore upkeep_{kSecond}, cleanup_{kSecond}, accounting_{100 * kMillisecond}, status_{kSecond};
   Chore statistics_{0, UINT64_MAX};
 };
 

@@ -18,8 +18,6 @@ constexpr Text kUnreadable{{}, ValueState::unreadable};
 
 Parent parent_in(const wire_parent& parent) { return {parent.pid, parent.start_ns}; }
 
-bool runs_by_name(const wire_process& record) { return (record.flags & WIRE_RUNS_EXE) != 0; }
-
 std::string reason_of(const wire_process& record) {
   switch (record.reason) {
     case WIRE_BY_PID: return "pid matches";
@@ -60,6 +58,9 @@ Result<> Lifecycle::handle(std::string_view record) {
     case WIRE_RENAME: on_rename(kernel::record_as<wire_rename>(record)); break;
     case WIRE_THREAD_START: on_thread_start(header); break;
     case WIRE_THREAD_EXIT: on_thread_exit(header); break;
+    case WIRE_STRAY_CHILD:
+      spaces_.on_stray_child(header.pid, static_cast<Pid>(header.detail));
+      break;
     default:
       return Error{fmt::format("the BPF programs wrote a record of unknown type {}", header.type),
                    "this is a fault in proctap; please report it"};
@@ -91,6 +92,7 @@ Target& Lifecycle::enter(const Decision& decision) {
       {header.pid, header.ns_pid, header.start_ns, std::string(kernel::comm_text(header.comm))});
   process.tgid = header.tgid;
   process.launched = (decision.wire.flags & WIRE_LAUNCHED) != 0;
+  process.runs_by_name = (decision.wire.flags & WIRE_RUNS_EXE) != 0;
   process.announced_ns = header.time;
   if (const Text& exe = decision.parts[WIRE_EXE]; exe.state != ValueState::null) {
     process.exe = std::make_shared<const OwnedText>(OwnedText{std::string(exe.text), exe.state});
@@ -121,7 +123,10 @@ void Lifecycle::on_present(const Decision& decision) {
                                decision.wire.uid, decision.parts[WIRE_EXE],
                                argv_.read(command_line), emitter_.unix_ns(header.start_ns),
                                target::container_id_in(decision.parts[WIRE_CGROUP].text)});
-  spaces_.on_present(process, header.time, runs_by_name(decision.wire));
+  spaces_.on_present(process, header.time,
+                     scanned_before_ns_
+                         ? std::max<std::uint64_t>(*scanned_before_ns_, header.start_ns)
+                         : header.time);
 }
 
 void Lifecycle::on_fork(const Decision& decision) {
@@ -151,7 +156,7 @@ void Lifecycle::on_exec(const Decision& decision) {
                 event::Exec{process_in(header), parent_in(wire.parent), wire.uid, parts[WIRE_EXE],
                             parts[WIRE_FILENAME], argv_.read(parts[WIRE_ARGV]), parts[WIRE_CWD],
                             parts[WIRE_CGROUP], target::container_id_in(parts[WIRE_CGROUP].text)});
-  spaces_.on_exec(process, header.time, wire.leader_replaced != 0, runs_by_name(wire));
+  spaces_.on_exec(process, header.time, wire.leader_replaced != 0);
 }
 
 void Lifecycle::on_untracked(const Decision& decision) {

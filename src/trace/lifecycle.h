@@ -33,6 +33,9 @@ class Lifecycle {
   // Fails for a type of record that it does not know.
   Result<> handle(std::string_view record);
 
+  // While a scan runs: when the one before it began. What it finds may have matched since then.
+  void set_scanning(std::optional<std::uint64_t> previous_ns) { scanned_before_ns_ = previous_ns; }
+
   // For a target that the kernel no longer has in its table, without a record of that.
   void forget(target::Pid pid);
 
@@ -71,6 +74,7 @@ class Lifecycle {
   const Clock& clock_;
   emit::Emitter& emitter_;
   process::ArgvReader argv_;
+  std::optional<std::uint64_t> scanned_before_ns_;
   bool command_was_seen_ = false;
 };
 

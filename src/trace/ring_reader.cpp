@@ -64,18 +64,18 @@ bool RingReader::must_drain(std::uint64_t now) {
   return now - urgent_seen_ns_ > kUrgentPatience;
 }
 
-RingReader::Sleep RingReader::prepare_sleep(std::uint64_t now, bool drained, bool stay_alert) {
-  Sleep sleep{choose_wakeups(now, drained, stay_alert), spaces_.heard_only_strangers()};
+RingReader::Sleep RingReader::prepare_sleep(std::uint64_t now, bool drained, bool command_is_held) {
+  Sleep sleep{choose_wakeups(now, drained, command_is_held), spaces_.heard_only_strangers()};
   if (sleep.hushed) sleep.longest_ns = std::min(sleep.longest_ns, kHush);
   // The ring filled before the programs were told to wake us for that.
   if (drained && waiting() >= ring_.size() / 16) sleep.longest_ns = 0;
   return sleep;
 }
 
-std::uint64_t RingReader::choose_wakeups(std::uint64_t now, bool drained, bool stay_alert) {
+std::uint64_t RingReader::choose_wakeups(std::uint64_t now, bool drained, bool command_is_held) {
   const std::uint64_t position = ring_.produced();
   if (std::exchange(seen_position_, position) != position || !drained) moved_ns_ = now;
-  if (now - moved_ns_ < kDrainInterval || stay_alert) {
+  if (now - moved_ns_ < kDrainInterval || command_is_held) {
     controls_.set_sleep(drained ? WIRE_DOZING : WIRE_AWAKE);
     return drained ? kDrainInterval : kCongestedWait;
   }

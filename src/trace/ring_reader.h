@@ -45,8 +45,8 @@ class RingReader {
     std::uint64_t longest_ns;
     bool hushed;  // the side band is not to end it
   };
-  // Tells the programs what to wake the tracer for. `stay_alert` rules out the longest sleep.
-  Sleep prepare_sleep(std::uint64_t now, bool drained, bool stay_alert);
+  // Tells the programs what to wake the tracer for. A held command rules out the longest sleep.
+  Sleep prepare_sleep(std::uint64_t now, bool drained, bool command_is_held);
 
   [[nodiscard]] std::uint64_t size() const { return ring_.size(); }
   // The most bytes that have waited since the last call.
@@ -55,7 +55,7 @@ class RingReader {
  private:
   [[nodiscard]] std::uint64_t waiting() const { return ring_.produced() - ring_.consumed(); }
   std::shared_ptr<const hits::CodeMap> code_at(const wire_header& header);
-  std::uint64_t choose_wakeups(std::uint64_t now, bool drained, bool stay_alert);
+  std::uint64_t choose_wakeups(std::uint64_t now, bool drained, bool command_is_held);
 
   const bool with_stacks_;
   kernel::Ring ring_;

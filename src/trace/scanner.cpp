@@ -4,18 +4,31 @@
 
 namespace proctap::trace {
 
-// The scan's news of a process comes before the ring's, but for the news that it is no target.
-Result<> Scanner::scan() {
+// A scan's records are handled at once, except `untracked`, which waits until the ring is drained.
+// `is_search`: what it finds has become a target in a way that no tracepoint tells of.
+Result<> Scanner::scan(bool is_search) {
+  const std::uint64_t previous = std::exchange(scanned_ns_, boot_now());
   std::vector<std::string> untracked;
   bool patient = true;
+  lifecycle_.set_scanning(previous);
   Result<> scanned = selector_.scan([&](std::string_view record) {
+    const auto& header = kernel::record_as<wire_header>(record);
+    if (is_search && header.type == WIRE_PRESENT && options_.chooses_sites()) {
+      emitter_.gaps().add({GapReason::unwatched,
+                           {},
+                           {"the process began to match with no event, as by a change of user"},
+                           std::max<std::uint64_t>(previous, header.start_ns),
+                           kernel::process_in(header)},
+                          header.time);
+    }
     while (patient && emitter_.sink().congested()) patient = sink_wait_.pause();
-    if (kernel::record_as<wire_header>(record).type == WIRE_UNTRACKED) {
+    if (header.type == WIRE_UNTRACKED) {
       untracked.emplace_back(record);
     } else {
       reader_.handle(record);
     }
   });
+  lifecycle_.set_scanning({});
   if (!untracked.empty()) {
     programs_.await_process_programs();
     reader_.drain(true);
@@ -24,10 +37,51 @@ Result<> Scanner::scan() {
   return scanned;
 }
 
+// Without sites there are no hits to miss, and the `lost` event says all.
+emit::OpenGap Scanner::begin_gap(GapReason reason, Error why, std::uint64_t since) {
+  if (!options_.chooses_sites()) return {};
+  return emitter_.gaps().begin(
+      {reason, {}, std::move(why), std::max(since, emitter_.ready_ns().value_or(0))});
+}
+
+void Scanner::distrust_table(std::uint64_t since) {
+  if (std::exchange(distrusted_, true)) return;
+  news_lost_ =
+      begin_gap(GapReason::unwatched,
+                {"some news of processes was lost, so their files may not be armed"}, since);
+}
+
+void Scanner::check() {
+  const std::uint64_t previous = std::exchange(checked_ns_, boot_now());
+  if (!selector_.check_for_silent_changes()) {
+    // The scan since the last check has found room for all.
+    if (!selector_.needs_scan() || scanned_ns_ > previous) table_full_ = {};
+  } else if (!table_full_) {
+    table_full_ = begin_gap(
+        GapReason::limit,
+        {"the table of targets is full, so some processes are not traced", "raise --max-targets"},
+        previous);
+  }
+}
+
 void Scanner::repair() {
   if (!selector_.needs_scan() && !distrusted_) return;
-  if (std::exchange(distrusted_, false)) forget_vanished();
-  if (const Result<> scanned = scan(); !scanned) emitter_.warn(scanned.error());
+  const bool after_loss = std::exchange(distrusted_, false);
+  if (after_loss) forget_vanished();
+  if (const Result<> scanned = scan(!after_loss && !table_full_); !scanned) {
+    emitter_.warn(scanned.error());
+    distrusted_ = after_loss;
+  } else {
+    news_lost_ = {};
+  }
+}
+
+bool Scanner::is_behind_kernel() {
+  bool is_behind = false;
+  programs_.targets().for_each([&](std::uint32_t, const wire_target& entry) {
+    is_behind |= (entry.flags & WIRE_VISIBLE) != 0 && processes_.find(entry.pid) == nullptr;
+  });
+  return is_behind;
 }
 
 void Scanner::forget_vanished() {

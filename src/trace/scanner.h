@@ -10,10 +10,11 @@ namespace proctap::trace {
 
 class Scanner {
  public:
-  Scanner(kernel::Programs& programs, process::Selector& selector,
+  Scanner(const Options& options, kernel::Programs& programs, process::Selector& selector,
           const process::ProcessTable& processes, RingReader& reader, Lifecycle& lifecycle,
           SinkWait& sink_wait, emit::Emitter& emitter)
-      : programs_(programs),
+      : options_(options),
+        programs_(programs),
         selector_(selector),
         processes_(processes),
         reader_(reader),
@@ -22,16 +23,24 @@ class Scanner {
         emitter_(emitter) {}
 
   // Announces the targets that the table lacks, and ends those that no longer match.
-  Result<> scan();
+  Result<> scan() { return scan(false); }
 
-  // The news of some process has been lost.
-  void distrust_table() { distrusted_ = true; }
+  // Some news of a process has been lost since that time.
+  void distrust_table(std::uint64_t since);
+  // Once a second: looks for what calls for a scan though no record says so.
+  void check();
   // Scans if anything has called for that. The ring must be drained.
   void repair();
 
+  // Whether the ring has yet to announce some target.
+  bool is_behind_kernel();
+
  private:
+  Result<> scan(bool is_search);
+  emit::OpenGap begin_gap(GapReason reason, Error why, std::uint64_t since);
   void forget_vanished();
 
+  const Options& options_;
   kernel::Programs& programs_;
   process::Selector& selector_;
   const process::ProcessTable& processes_;
@@ -40,6 +49,8 @@ class Scanner {
   SinkWait& sink_wait_;
   emit::Emitter& emitter_;
   bool distrusted_ = false;
+  std::uint64_t scanned_ns_ = 0, checked_ns_ = 0;
+  emit::OpenGap news_lost_, table_full_;
 };
 
 }  // namespace proctap::trace

@@ -20,6 +20,7 @@ bool SinkWait::pause() {
   written_ = emitter_.events_total();
   const bool endless = unlimited_ && !stopping_;
   if (emitter_.sink().closed() || (!endless && now - progress_ns_ > kPatience)) return false;
+  if (!unlimited_) arming_.keep_armed();  // at the end nothing is armed
   emitter_.sink().flush();
   std::this_thread::sleep_for(std::chrono::nanoseconds(kCongestedWait));
   return true;

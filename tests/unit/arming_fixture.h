@@ -76,7 +76,7 @@ struct ArmingFixture {
                             return Result(FileSites{.sites = sites_by_path[origin.path]});
                           },
                           false, inodes, clock, emitter};
-  attach::Attachments attachments{planner_for(options), links, table, clock, emitter};
+  attach::Attachments attachments{planner_for(options), {links, inodes, table, clock, emitter}};
   attach::AddressSpaces spaces{options, processes, side_band, files, attachments, clock, emitter};
 };
 

@@ -45,6 +45,10 @@ class EventLog final : public Sink {
            (attach.late_ns ? fmt::format(" {}ms late", *attach.late_ns / kMillisecond) : "");
   }
   static std::string describe(const event::Detach& detach) { return describe(detach.armed); }
+  static std::string describe(const event::Gap& gap) {
+    return fmt::format(" {} {}ms", kGapReasonNames[static_cast<std::size_t>(gap.reason)],
+                       gap.duration_ns.value_or(0) / kMillisecond);
+  }
   static std::string describe(const event::Exit& exit) {
     return fmt::format(" {} after {}ms", name_of(exit.exe.text), exit.duration_ns / kMillisecond);
   }

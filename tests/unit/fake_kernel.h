@@ -83,12 +83,17 @@ struct FakeLinks final : kernel::Links {
   void remove(kernel::Link link) override { live.erase(link.id); }
   void begin_handover() override { in_handover = true; }
   void end_handover() override { in_handover = false; }
+  void clean_strays(std::shared_ptr<const Fd>, std::span<const kernel::Probe>,
+                    std::int32_t) override {
+    ++cleanings;
+  }
+  bool is_closing() override { return false; }
   void wake_at_forks() override {}
 
   kernel::LinkSupport supported{.multi = true};
   bool refuses = false, in_handover = false;
   std::map<std::uint32_t, Made> live;  // by id
-  std::uint32_t next_id = 0;
+  std::uint32_t next_id = 0, cleanings = 0;
 };
 
 struct FakeInodes final : kernel::Inodes {
@@ -98,6 +103,10 @@ struct FakeInodes final : kernel::Inodes {
     return status.st_ino;
   }
   std::uint64_t probed_inode_of(int fd) override { return inode_of(fd); }
+  std::uint64_t inode_mapped_at(std::int32_t, std::uint64_t) override { return 0; }
+  bool has_writer(int) override { return sees_writer; }
+
+  bool sees_writer = false;
 };
 
 struct FakeSideBand final : kernel::SideBand {
@@ -107,10 +116,10 @@ struct FakeSideBand final : kernel::SideBand {
     events = std::exchange(waiting, {});
     return !std::exchange(has_lost, false);
   }
-  void add_cpus() override {}
+  bool renew_cpus() override { return std::exchange(has_new_cpu, false); }
 
   std::vector<kernel::MappingEvent> waiting;
-  bool has_lost = false;
+  bool has_lost = false, has_new_cpu = false;
 };
 
 }  // namespace proctap::test

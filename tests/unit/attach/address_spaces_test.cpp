@@ -46,7 +46,7 @@ TEST_CASE("what is mapped after an exec waits until the ring has told of that") 
   f.announce_mapping(::getpid(), *f.file("program"));
   hear_side_band(f);
   CHECK(f.links.live.empty());
-  f.spaces.on_exec(process, f.clock.time, false, false);
+  f.spaces.on_exec(process, f.clock.time, false);
   CHECK(f.links.live.size() == 1);
 }
 
@@ -77,10 +77,33 @@ TEST_CASE("after a loss in the side band, mappings are read from /proc") {
   CHECK(f.links.live.size() == 1);
 }
 
+TEST_CASE("a CPU that has come online is a gap, and mappings are read from /proc") {
+  ArmingFixture f(by_name());
+  f.enter();
+  const MemoryMap code = map_code(*f.file("lib"));
+  f.side_band.has_new_cpu = true;
+  f.pass_time(1000);
+  hear_side_band(f);
+  f.emitter.gaps().report();
+  CHECK(f.log.take() == "attach lib 1000ms late; gap late 1000ms; gap unwatched 1000ms");
+}
+
+TEST_CASE("a child that was forked before a loss in the side band is read from /proc") {
+  ArmingFixture f(by_name());
+  const Target& parent = f.enter(kEndedPid);
+  f.announce_mapping(kEndedPid, *f.file("inherited"));
+  const std::uint64_t fork_time = f.clock.time;
+  const MemoryMap code = map_code(*f.file("own"));
+  f.side_band.has_lost = true;
+  hear_side_band(f);
+  f.spaces.on_fork(f.enter(), &parent, fork_time);
+  CHECK(f.links.live.size() == 2);
+}
+
 TEST_CASE("a file is in use until it is unmapped") {
   ArmingFixture f(by_name());
   MemoryMap code = map_code(*f.file("lib"));
-  f.spaces.on_present(f.enter(), f.clock.time, false);
+  f.spaces.on_present(f.enter(), f.clock.time, f.clock.time);
   CHECK(f.spaces.still_in_use(f.attachments.releasable()).size() == 1);
   code.reset();
   CHECK(f.spaces.still_in_use(f.attachments.releasable()).empty());

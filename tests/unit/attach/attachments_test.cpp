@@ -89,12 +89,61 @@ TEST_CASE("a writer is refused until the file is disarmed") {
   CHECK(can_write());
 }
 
-TEST_CASE("a refused link is a warning, and arms nothing") {
+TEST_CASE("a refused link is tried again, and is a gap until it is made") {
   ArmingFixture f(by_name());
   f.links.refuses = true;
-  f.attachments.use(f.file("lib"), kSelf, {});
-  CHECK(f.log.warnings.starts_with("cannot arm the markers in "));
+  f.attachments.use(f.file("lib"), kSelf, {f.clock.time - 5 * kMillisecond});
   CHECK(f.attachments.armed_sites() == 0);
+  f.links.refuses = false;
+  f.clock.time = f.attachments.retry();
+  CHECK(f.attachments.retry() == UINT64_MAX);
+  f.emitter.gaps().report();
+  CHECK(f.log.take() == "attach lib 25ms late; gap refused 25ms");
+}
+
+TEST_CASE("a process that mapped a file before it was armed ahead has a gap, and later ones none") {
+  ArmingFixture f(by_name());
+  const SharedFile file = f.file("named");
+  const std::uint64_t armed_ns = f.clock.time;
+  f.attachments.set_named({file});
+  f.pass_time(100);
+  f.attachments.use(file, kSelf, {armed_ns - 3 * kMillisecond});
+  f.attachments.use(file, kParent, {armed_ns - kMillisecond});
+  f.emitter.gaps().report();
+  CHECK(f.log.take() == "attach named; gap late 3ms");
+}
+
+TEST_CASE("a named file waits for a writer, but not for a lease that is denied without one") {
+  ArmingFixture f(by_name());
+  const SharedFile file = f.file("named");
+  // The kernel answers EAGAIN to this as NFS and SMB do to every lease.
+  const Fd writer(::open(file->origin.path.c_str(), O_WRONLY | O_CLOEXEC));
+  f.inodes.sees_writer = true;
+  f.attachments.set_named({file});
+  CHECK(f.links.live.empty());
+  f.inodes.sees_writer = false;
+  f.clock.time = f.attachments.retry();
+  f.attachments.retry();
+  CHECK(f.log.take() == "attach named");
+}
+
+TEST_CASE("a named file without chosen sites stays known, for a reload to try its markers on") {
+  ArmingFixture f(by_name());
+  f.attachments.set_named({f.file("named", {{"t", "other", 0, 16}})});
+  release_unused_after(f, 10000);
+  CHECK_FALSE(
+      f.attachments.try_planner(f.planner_for({.markers = {"t:other"}, .where = {"x == 1"}})));
+}
+
+TEST_CASE("a link is cleaned of strays, unless they have all made an exec") {
+  ArmingFixture f(by_pid());
+  f.attachments.use(f.file("lib"), kSelf, {});
+  for (const auto& [child, cleanings] : {std::pair{kSelf.pid, 0U}, {kEndedPid, 1U}}) {
+    f.attachments.on_stray_child(kSelf.pid, child);
+    f.clock.time = f.attachments.retry();
+    f.attachments.retry();
+    CHECK(f.links.cleanings == cleanings);
+  }
 }
 
 TEST_CASE("new markers replace only the links whose probes differ") {

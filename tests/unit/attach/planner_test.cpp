@@ -68,12 +68,13 @@ TEST_CASE("a marker starts a span only if its partner is chosen in the same file
   CHECK(plan.specs.at(2)->wire.flags == 0);
 }
 
-TEST_CASE("a site that finds the table of specs full is left out, with a warning") {
+TEST_CASE("a site that finds the table of specs full is left out, as a flaw") {
   ArmingFixture f(by_name());
   f.maps.room_for_specs = 1;
   const SharedFile file = f.file("lib", {{"t", "hit", 0, 16}, site_with_argument("hit", 32)});
-  CHECK(f.planner_for(f.options).plan(*file).probes.size() == 1);
-  CHECK(f.log.warnings.starts_with("some markers of "));
+  const Plan plan = f.planner_for(f.options).plan(*file);
+  CHECK(plan.probes.size() == 1);
+  CHECK(plan.flaws.at(0).reason == GapReason::limit);
 }
 
 }  // namespace

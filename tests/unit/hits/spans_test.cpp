@@ -13,6 +13,7 @@ constexpr std::uint32_t kTgid = 7;
 struct Fixture {
   Fixture() {
     emitter.connect(log);
+    log.take();
     maps.targets().insert(kTgid, {.pid = ::getpid(), .flags = WIRE_VISIBLE});
   }
 
