@@ -56,17 +56,83 @@ static __always_inline void take_level(__u32 slot, struct hit* hit, const struct
   }
 }
 
+#define SPANS_ALWAYS_KEPT 12288  // three quarters of the table
+
+// Ages are in units of 1024 ns, so that their sum cannot overflow.
+struct sweep {
+  __u64 age;  // first the sum, then the mean
+  __u32 count;
+  __u32 slot;
+};
+
+static __always_inline __u64 age_of(struct hit* hit, const struct wire_open_span* open) {
+  const __s64 age = hit->header.time - open->start_ns;
+  return age < 0 ? 0 : age >> 10;
+}
+
+static long add_age(void* map, struct wire_span_key* key, struct wire_open_span* open,
+                    struct sweep* sweep) {
+  struct hit* hit = hit_in(sweep->slot);
+  if (!hit) return 1;
+  sweep->age += age_of(hit, open);
+  sweep->count++;
+  return 0;
+}
+
+// The record is built in the window, which the hit has done with.
+static long give_up_if_old(void* map, struct wire_span_key* key, struct wire_open_span* open,
+                           struct sweep* sweep) {
+  struct hit* hit = hit_in(sweep->slot);
+  if (!hit || age_of(hit, open) < sweep->age) return 0;
+  struct {
+    struct wire_header header;
+    struct wire_span span;
+  }* record = (void*)hit->window;
+  record->header = hit->header;
+  record->header.type = WIRE_SPAN_DISPLACED;
+  record->span.key = *key;
+  record->span.start_ns = open->start_ns;
+  const bool is_kept = open->fate == WIRE_KEPT;
+  if (settings.stats) bpf_probe_read_kernel(&hit->open.row, sizeof(open->row), &open->row);
+  if (bpf_map_delete_elem(&open_spans, &record->span.key) || !is_kept) return 0;
+  if (settings.stats) {
+    add_to_row(sweep->slot, 0, true);
+  } else if (ring_fill() < settings.ring_size / 4 * 3) {
+    bpf_ringbuf_output(&ring, record, sizeof(*record), wakeup_flag(ring_fill()));
+  }
+  return 0;
+}
+
+// The tracer keeps room in the table, but only looks once a second. When a burst of starts has
+// filled it, the spans that are older than the mean become unfinished. It overwrites `open.row`.
+__noinline int give_up_older_spans(__u32 slot) {
+  struct sweep sweep = {.slot = slot};
+  bpf_for_each_map_elem(&open_spans, add_age, &sweep, 0);
+  if (sweep.count <= SPANS_ALWAYS_KEPT) return 0;  // another thread has made room
+  sweep.age /= sweep.count;
+  bpf_for_each_map_elem(&open_spans, give_up_if_old, &sweep, 0);
+  return 0;
+}
+
+// Returns 0 or an error.
+static __always_inline long store_span(__u32 slot, struct hit* hit, const struct wire_spec* spec) {
+  if (settings.stats) make_row_key(slot, spec->by_arg);
+  return bpf_map_update_elem(&open_spans, &hit->key, &hit->open, BPF_ANY);
+}
+
 __noinline int start_span(__u32 slot, __u32 wanted) {
   struct hit* hit = hit_in(slot);
   const struct wire_spec* spec = hit ? spec_of(hit) : 0;
   if (!spec) return WIRE_LOST_SPAN;
   make_span_key(slot, spec);
   take_level(slot, hit, spec);
-  if (settings.stats) make_row_key(slot, spec->by_arg);
   hit->open.start_ns = hit->header.time;
   hit->open.fate = wanted ? WIRE_KEPT : WIRE_FILTERED;
   hit->open.by_thread = spec->key_arg == WIRE_NO_ARG;
-  if (bpf_map_update_elem(&open_spans, &hit->key, &hit->open, BPF_ANY)) return WIRE_LOST_SPAN;
+  if (store_span(slot, hit, spec)) {
+    give_up_older_spans(slot);
+    if (store_span(slot, hit, spec)) return WIRE_LOST_SPAN;
+  }
   if (settings.stats) return wanted ? COUNTED : FILTERED;
 
   span_in(hit)->key = hit->key;

@@ -212,6 +212,24 @@ def test_starts_that_never_end_make_way_for_new_ones(spans, pairs, loans):
     assert events.one("span", lambda e: "unfinished" not in e)["args"]["id"] == 12999
 
 
+@pytest.mark.kernel
+@pytest.mark.parametrize("options", [[], ["--stats", "1h"]], ids=["spans", "stats"])
+def test_a_burst_of_starts_gives_up_the_oldest_and_loses_none(spans, pairs, loans, options):
+    trace = spans(*loans("id"), *options)
+    trace.freeze()
+    pairs.ask(";".join(f"lend {n}" for n in range(17000)))  # more than the table holds
+    pairs.ask(";".join(f"repay {n}" for n in range(16000, 17000)))
+    trace.thaw()
+    events = trace.stop()
+    assert events.summary["lost"] == 0
+    if options:
+        row = events.one("stats", name="loan")
+        assert (row["count"], row["unfinished"]) == (1000, 16000)
+    else:
+        assert sorted(events.of("span", unfinished=True).values("args.id")) == list(range(16000))
+        assert len(events.of("span")) == 17000
+
+
 def test_an_end_without_a_start_is_no_loss_if_where_rejects_it(spans, pairs):
     trace = spans(*JOB, "--where", "code == 2")
     pairs.ask("job__done 1; job__done 2")
