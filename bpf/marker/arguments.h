@@ -10,6 +10,11 @@ static __always_inline __u64 sum_of(struct hit* hit, const struct wire_arg* arg)
   return hit->registers[at_most(arg->base, WIRE_REGISTERS)] + arg->displacement;
 }
 
+// An operand with a size that no register has. As text it is its own bytes, not an address.
+static __always_inline bool is_wide(const struct wire_arg* arg) {
+  return arg->size > 8 || arg->size & (arg->size - 1);
+}
+
 static __always_inline __u64 narrowed(__u64 value, const struct wire_arg* arg) {
   const __u64 spare_bits = 64 - 8 * arg->size;
   value <<= spare_bits;
@@ -30,6 +35,7 @@ static __always_inline void evaluate(struct hit* hit, const struct wire_arg* arg
   if (arg->flags & WIRE_ARG_INDIRECT) {
     hit->values[position] = value;
     follow_operand(hit, arg, position);
+    if (is_wide(arg)) return;
     value = hit->values[position];
   }
   hit->values[position] = narrowed(value >> arg->right_shift, arg);

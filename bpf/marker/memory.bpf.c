@@ -1,7 +1,30 @@
 // Reads of the target's memory that may have to wait for a page.
-#include "hit.h"
+#include "arguments.h"
 
 #define LARGEST_FRAME (64 << 20)
+
+// Copies a wide operand to `to`, which has room for `size` bytes and for at least 16. `value` is
+// its address, or else its lower half. Returns 0 or an error.
+static __always_inline long copy_wide(struct hit* hit, const struct wire_arg* arg, __u64 value,
+                                      __u64* to, __u64 size) {
+  if (arg->flags & WIRE_ARG_MEMORY) return bpf_copy_from_user(to, size, (void*)value);
+  to[0] = value;
+  to[1] = arg->index < WIRE_REGISTERS ? hit->registers[at_most(arg->index, WIRE_REGISTERS)]
+                                      : (__s64)value >> 63;
+  return 0;
+}
+
+// An integer of 16 bytes has a value only if 64 bits can hold it.
+__noinline int shorten_integer(struct hit* hit, const struct wire_arg* arg, __u64 position) {
+  if (!hit || !arg || position >= WIRE_ARGS) return 0;
+  __u64* halves = hit->frame;
+  if (copy_wide(hit, arg, hit->values[position], halves, sizeof(hit->frame)) ||
+      halves[1] != (arg->flags & WIRE_ARG_SIGNED ? (__s64)halves[0] >> 63 : 0)) {
+    hit->header.unreadable |= 1 << position;
+  }
+  hit->values[position] = halves[0];
+  return 0;
+}
 
 // `values[position]` holds the base plus the displacement.
 __noinline int follow_operand(struct hit* hit, const struct wire_arg* arg, __u64 position) {
@@ -10,7 +33,8 @@ __noinline int follow_operand(struct hit* hit, const struct wire_arg* arg, __u64
   if (arg->flags & WIRE_ARG_INDEX_U32) index = (__u32)index;
   if (arg->flags & WIRE_ARG_INDEX_S32) index = (__s64)(index << 32) >> 32;
   __u64* value = &hit->values[position];
-  *value += index << arg->scale_shift;
+  if (!is_wide(arg) || arg->flags & WIRE_ARG_MEMORY) *value += index << arg->scale_shift;
+  if (is_wide(arg)) return arg->flags & WIRE_ARG_TEXT ? 0 : shorten_integer(hit, arg, position);
   if ((arg->flags & WIRE_ARG_MEMORY) &&
       bpf_copy_from_user(value, at_most(arg->size, 8), (void*)*value)) {
     hit->header.unreadable |= 1 << position;
@@ -41,6 +65,12 @@ __noinline int read_marker_text(__u32 slot, const struct wire_arg* arg, __u64 po
   if (hit->header.unreadable >> position & 1 || arg->flags & WIRE_ARG_UNSUPPORTED)
     return WIRE_UNREADABLE;
   const __u64 address = hit->values[position];
+  if (is_wide(arg)) {
+    void* to = payload_at(hit, hit->used) + sizeof(__u32);
+    return copy_wide(hit, arg, address, to, at_most(arg->size, settings.max_string))
+               ? WIRE_UNREADABLE
+               : length_word(arg->size);
+  }
   if (!address) return WIRE_NULL;
   if (arg->flags & WIRE_ARG_TERMINATED) {
     const int size = read_text_slowly(slot, address);

@@ -58,6 +58,7 @@ bool needs_exact_name(const Definitions& definitions) {
 
 ArgType type_of(const Operand& operand) {
   if (operand.is_float) return ArgType::real;
+  if (operand.is_wide()) return ArgType::bytes;
   return operand.is_signed ? ArgType::integer : ArgType::unsigned_integer;
 }
 

@@ -1,13 +1,25 @@
 #include "hits/hit_decoder.h"
 
 #include <bit>
+#include <cstring>
 
 #include "kernel/record.h"
 
 namespace proctap::hits {
 namespace {
 
+// The target's long double has the format of our own.
+Value rounded_to_double(const Text& bytes) {
+  long double real = 0;
+  if (bytes.text.size() != sizeof(real)) return {ValueState::unreadable};
+  std::memcpy(&real, bytes.text.data(), sizeof(real));
+  return {ValueState::whole, std::bit_cast<std::uint64_t>(static_cast<double>(real))};
+}
+
 Value take_value(kernel::RecordReader& payload, Decoding decoding, bool unreadable) {
+  if (decoding == Decoding::long_float) {
+    return rounded_to_double(payload.take_text(payload.take<std::uint32_t>()));
+  }
   if (decoding == Decoding::text || decoding == Decoding::no_text) {
     const Text text = payload.take_text(payload.take<std::uint32_t>());
     return decoding == Decoding::text ? Value{text.state, 0, text.text}

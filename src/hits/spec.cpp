@@ -9,11 +9,17 @@ constexpr Register kProgramCounter = program_counter(Arch::x86_64);  // where al
 
 bool is_text(ArgType type) { return type == ArgType::str || type == ArgType::bytes; }
 
+// Whether a wide operand can be shown as `type`. Every other operand can.
+bool suits(const Operand& operand, ArgType type) {
+  return !operand.is_wide() || is_text(type) || operand.size == 16;
+}
+
 Decoding decoding_for(const Operand& operand, ArgType type) {
   const bool supported = operand.kind != Operand::Kind::unsupported;
   if (is_text(type)) return supported ? Decoding::text : Decoding::no_text;
   if (!supported || (type == ArgType::real && operand.size < sizeof(float)))
     return Decoding::no_number;
+  if (type == ArgType::real && operand.is_wide()) return Decoding::long_float;
   if (type == ArgType::real && operand.size == sizeof(float)) return Decoding::single_float;
   return type == ArgType::boolean ? Decoding::boolean : Decoding::number;
 }
@@ -37,7 +43,13 @@ wire_arg encode(const Operand& operand, const Parameter& parameter, std::uint64_
     arg.right_shift = operand.right_shift;
     if (operand.kind == Kind::memory) flags |= WIRE_ARG_MEMORY;
     if (operand.kind == Kind::memory || operand.index) flags |= WIRE_ARG_INDIRECT;
-    if (is_text(parameter.type) && !parameter.length) flags |= WIRE_ARG_TERMINATED;
+    if (operand.is_wide()) {
+      // The kernel has no floating point, so it passes on the bytes of a long double.
+      flags |= WIRE_ARG_INDIRECT;
+      if (parameter.type == ArgType::real) flags |= WIRE_ARG_TEXT;
+    } else if (is_text(parameter.type) && !parameter.length) {
+      flags |= WIRE_ARG_TERMINATED;
+    }
     if (operand.index_width == IndexWidth::unsigned32) flags |= WIRE_ARG_INDEX_U32;
     if (operand.index_width == IndexWidth::signed32) flags |= WIRE_ARG_INDEX_S32;
     if (parameter.type == ArgType::integer && operand.is_signed) flags |= WIRE_ARG_SIGNED;
@@ -52,12 +64,13 @@ void encode_arguments(Spec& spec, std::span<const Operand> operands, std::uint64
   const std::vector<Parameter>& parameters = spec.info->parameters;
   spec.wire.arg_count = static_cast<__u8>(parameters.size());
   for (std::size_t i = 0; i < parameters.size(); ++i) {
-    Operand operand = operands[i];
+    const auto is_readable = [&](std::size_t at) {
+      return operands[at].kind != Operand::Kind::unsupported &&
+             suits(operands[at], parameters[at].type);
+    };
     // Text is of no use without its length.
-    if (const auto length = parameters[i].length;
-        length && operands[*length].kind == Operand::Kind::unsupported) {
-      operand = {};
-    }
+    const bool has_value = is_readable(i) && is_readable(parameters[i].length.value_or(i));
+    const Operand operand = has_value ? operands[i] : Operand{};
     spec.wire.args[i] = encode(operand, parameters[i], shift);
     spec.decodings[i] = decoding_for(operand, parameters[i].type);
   }

@@ -13,7 +13,15 @@
 namespace proctap::hits {
 
 // How an argument's bytes in a record become a value. The last two have no value to give.
-enum class Decoding : std::uint8_t { number, boolean, single_float, text, no_number, no_text };
+enum class Decoding : std::uint8_t {
+  number,
+  boolean,
+  single_float,
+  long_float,
+  text,
+  no_number,
+  no_text
+};
 
 struct Spec {
   wire_spec wire{};

@@ -16,6 +16,11 @@
 namespace proctap::kernel {
 namespace {
 
+using namespace std::string_view_literals;
+
+constexpr std::string_view kFiveByteNop = "\x0f\x1f\x44\0\0"sv;
+constexpr std::string_view kTenByteNop = "\x66\x2e\x0f\x1f\x84\0\0\0\0\0"sv;
+
 // The part of union bpf_attr that BPF_LINK_CREATE reads for a uprobe_multi link.
 struct MultiLinkRequest {
   std::uint32_t program, target, attach_type, flags;
@@ -32,14 +37,14 @@ int answer_to_bad_link(int program, int pid) {
 }
 
 #ifdef __x86_64__
-// Runs a nop and a 10-byte nop from a file of its own, and sees what a probe makes of the second.
-bool long_nop_becomes_call() {
-  constexpr std::array<unsigned char, 12> kCode{0x90, 0x66, 0x2e, 0x0f, 0x1f, 0x84,
-                                                0x00, 0x00, 0x00, 0x00, 0x00, 0xc3};
+// Runs a short nop and then `nop` from a file of its own, and sees what a probe makes of the
+// second.
+bool becomes_call(std::string_view nop) {
+  const std::string bytes = '\x90' + std::string(nop) + '\xc3';
   constexpr unsigned char kTrap = 0xcc;
   const Fd file(::memfd_create("proctap-probe", MFD_CLOEXEC));
-  if (!file || ::write(file.get(), kCode.data(), kCode.size()) < 0) return false;
-  const MemoryMap code = map_memory(file.get(), kCode.size(), PROT_READ | PROT_EXEC, MAP_PRIVATE);
+  if (!file || ::write(file.get(), bytes.data(), bytes.size()) < 0) return false;
+  const MemoryMap code = map_memory(file.get(), bytes.size(), PROT_READ | PROT_EXEC, MAP_PRIVATE);
   const Fd program = load_empty_uprobe(true, false);
   if (!code || !program) return false;
 
@@ -54,10 +59,10 @@ bool long_nop_becomes_call() {
                : "r"(code.get())
                : "memory");
   const auto first = static_cast<unsigned char>(code.get()[1]);
-  return first != kTrap && std::memcmp(code.get(), kCode.data(), kCode.size()) != 0;
+  return first != kTrap && std::memcmp(code.get(), bytes.data(), bytes.size()) != 0;
 }
 #else
-bool long_nop_becomes_call() { return false; }
+bool becomes_call(std::string_view /*nop*/) { return false; }
 #endif
 
 }  // namespace
@@ -139,8 +144,18 @@ Result<LinkSupport> choose_links(LinkType wanted) {
 }
 
 bool optimises_long_nops() {
-  static const bool optimises = long_nop_becomes_call();
+  static const bool optimises = becomes_call(kTenByteNop);
   return optimises;
+}
+
+Result<> check_long_nop(std::string_view nop) {
+  if (nop != kFiveByteNop) return {};
+  static const bool overwrites_red_zone = becomes_call(kFiveByteNop);
+  if (!overwrites_red_zone) return {};
+  return Error{
+      "this kernel turns a probe on a 5-byte nop into a call, which overwrites the data "
+      "that a function keeps below its stack pointer",
+      "build the marker with a one-byte nop, as <sys/sdt.h> does"};
 }
 
 }  // namespace proctap::kernel

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string_view>
 
 #include "base/handle.h"
 #include "kernel/links.h"
@@ -37,5 +38,8 @@ Fd create_multi_link(int program, const char* path, const MultiSites& sites, int
 
 // Finds out, once, for Links::optimises_long_nops.
 bool optimises_long_nops();
+
+// Whether this kernel can probe an x86-64 nop of several bytes without harm to the target.
+Result<> check_long_nop(std::string_view nop);
 
 }  // namespace proctap::kernel

@@ -20,11 +20,12 @@ enum class IndexWidth : std::uint8_t { full, unsigned32, signed32 };
 
 // sum = base + (index << scale_shift) + displacement, with an absent register as 0.
 // The argument is `size` bytes: those at address `sum`, or the low ones of `sum >> right_shift`.
+// A value of 16 bytes is instead a constant, or has its low half in `base` and the rest in `index`.
 struct Operand {
   enum class Kind : std::uint8_t { unsupported, value, memory };
 
   Kind kind = Kind::unsupported;
-  std::uint8_t size = 8;  // 1, 2, 4 or 8
+  std::uint8_t size = 8;
   bool is_signed = false;
   bool is_float = false;
   std::optional<Register> base{};
@@ -36,6 +37,9 @@ struct Operand {
 
   std::string text{};     // as its source spells it, such as -4@%edi
   std::string problem{};  // why it is unsupported
+
+  // Whether it has a size that no register has, as a long double and most structs do.
+  [[nodiscard]] bool is_wide() const { return size > 8 || (size & (size - 1)) != 0; }
 };
 
 }  // namespace proctap

@@ -6,13 +6,13 @@
 #include <array>
 #include <cstring>
 #include <map>
-#include <set>
 #include <tuple>
 
 #include "base/errors.h"
 #include "elf/elf_file.h"
 #include "elf/symbols.h"
 #include "proctap/marker.h"
+#include "usdt/nops.h"
 #include "usdt/operand_parser.h"
 
 namespace proctap::usdt {
@@ -26,10 +26,9 @@ constexpr std::size_t kMostSites = 65536;
 constexpr std::size_t kMostCodeSections = 1024;
 constexpr std::size_t kLongestName = 255;
 constexpr std::size_t kMostWarnings = 8;
+constexpr const char* kFoldingHint = "link without identical code folding (--icf)";
 
-constexpr std::string_view kX86Nop = "\x90";
 constexpr std::string_view kX86LongNop = "\x66\x2e\x0f\x1f\x84\0\0\0\0\0"sv;
-constexpr std::string_view kArm64Nop = "\x1f\x20\x03\xd5";
 
 struct MarkerNote {
   std::uint64_t address = 0;
@@ -82,17 +81,19 @@ bool is_shadowed(const elf::ElfFile& file, const GElf_Phdr& home, std::uint64_t 
 bool is_own_long_nop(std::string_view code, std::uint64_t address) {
   if (!code.starts_with(kX86LongNop) || (address + kX86LongNop.size()) % 16 == 0) return false;
   code.remove_prefix(kX86LongNop.size());
-  const std::size_t opcode = code.find_first_not_of("\x66\x2e");
-  if (opcode == std::string_view::npos) return false;
-  code.remove_prefix(opcode);
-  return !code.starts_with(kX86Nop) && !code.starts_with("\x0f\x1f");
+  return !code.empty() && leading_nop(code, Arch::x86_64).empty();
 }
 
 // Turns the notes of one file into sites.
 class SiteReader {
  public:
-  SiteReader(const elf::ElfFile& file, const elf::FileOrigin& origin, FileSites& result)
-      : file_(file), origin_(origin), result_(result), base_(file.find(".stapsdt.base")) {
+  SiteReader(const elf::ElfFile& file, const elf::FileOrigin& origin, const LongNopCheck& check,
+             FileSites& result)
+      : file_(file),
+        origin_(origin),
+        check_(check),
+        result_(result),
+        base_(file.find(".stapsdt.base")) {
     for (const elf::ElfFile::Section& section : file.sections()) {
       if ((section.header.sh_flags & SHF_EXECINSTR) != 0 && code_.size() < kMostCodeSections) {
         code_.push_back(&section.header);
@@ -109,21 +110,34 @@ class SiteReader {
       note->address += shift;
       if (note->semaphore != 0) note->semaphore += shift;
     }
-    if (!seen_.emplace(note->address, note->provider, note->name).second) return;
     Site site{std::string(note->provider), std::string(note->name), note->address};
-    if (!place_nop(site)) {
-      return warn(site, "is skipped: its note points at no nop instruction",
-                  "the linker dropped that code, or the file was changed after linking");
+    const auto [same, is_new] =
+        seen_.emplace(std::tuple(note->address, note->provider, note->name), note->operands);
+    if (!is_new) {
+      if (same->second != note->operands && site.address != 0) {
+        warn(site, "has two notes with different arguments, and each hit gets the first's",
+             kFoldingHint);
+      }
+      return;
     }
+    if (const auto placed = place_nop(site); !placed) return skip(std::move(site), placed.error());
     if (note->semaphore != 0 && !place_semaphore(site, note->semaphore)) {
-      warn(site, "may never fire: its semaphore is not an aligned variable in the file's data",
+      site.flaw = "its semaphore is not an aligned variable in the file's data";
+      warn(site, "may never fire: " + site.flaw,
            "define the semaphore in the section .probes, as `dtrace -G` does");
     }
-    // The kernel keeps one semaphore for an address, and refuses a whole link over a second.
-    const auto first = semaphores_.emplace(site.offset, site.semaphore_offset).first;
-    if (first->second != site.semaphore_offset) {
-      return warn(site, "is skipped: a marker with another semaphore has the same address",
-                  "link without identical code folding (--icf)");
+    if (const auto [at, is_first] = first_at_.emplace(site.address, result_.sites.size());
+        !is_first) {
+      const Site& first = result_.sites[at->second];
+      // The kernel keeps one semaphore for an address, and refuses a whole link over a second.
+      if (first.semaphore_offset != site.semaphore_offset) {
+        return skip(std::move(site),
+                    {"a marker with another semaphore has the same address", kFoldingHint});
+      }
+      warn(site,
+           fmt::format("shares its address with {}:{}, so each fires for both", first.provider,
+                       first.name),
+           kFoldingHint);
     }
     read_operands(site, note->operands);
     result_.sites.push_back(std::move(site));
@@ -134,6 +148,12 @@ class SiteReader {
     for (const Unbound& each : unbound_) {
       Site& site = result_.sites[each.site];
       site.operands[each.position] = bind(each.parsed, site);
+    }
+    // A long nop with a note of its own is another marker.
+    for (Site& site : result_.sites) {
+      const auto next = seen_.lower_bound({site.address + 1, {}, {}});
+      if (next != seen_.end() && std::get<0>(next->first) == site.address + 1)
+        site.long_nop_follows = false;
     }
     if (warnings_ > kMostWarnings) {
       result_.warnings.push_back({fmt::format("{}: {} more notes have such faults", origin_.path,
@@ -158,22 +178,42 @@ class SiteReader {
          std::move(hint));
   }
 
+  void skip(Site site, const Error& why) {
+    warn(site, "is skipped: " + why.cause, why.hint);
+    site.flaw = why.cause;
+    result_.skipped.push_back(std::move(site));
+  }
+
   // The section matters too: a note for dropped code points near address 0, and some linkers put
   // the headers and constants there into the executable segment.
-  bool place_nop(Site& site) const {
-    const std::string_view nop = result_.arch == Arch::x86_64 ? kX86Nop : kArm64Nop;
-    const GElf_Phdr* load = file_.load_holding(site.address, nop.size(), PF_X);
+  Result<> place_nop(Site& site) const {
+    const auto no_nop = [] {
+      return Error{"its note points at no nop instruction",
+                   "the linker dropped that code, or the file was changed after linking"};
+    };
+    const GElf_Phdr* load = file_.load_holding(site.address, 1, PF_X);
     const bool in_code = std::any_of(code_.begin(), code_.end(), [&](const GElf_Shdr* section) {
       return site.address >= section->sh_addr && site.address - section->sh_addr < section->sh_size;
     });
-    if (load == nullptr || !in_code) return false;
+    if (load == nullptr || !in_code) return no_nop();
     site.offset = site.address - load->p_vaddr + load->p_offset;
     std::array<char, 32> buffer{};  // both nops, and the instruction after them
     const std::string_view code = file_.read(site.offset, buffer);
-    if (site.offset % nop.size() != 0 || !code.starts_with(nop)) return false;
-    site.long_nop_follows =
-        result_.arch == Arch::x86_64 && is_own_long_nop(code.substr(1), site.address + 1);
-    return true;
+    const std::string_view nop = leading_nop(code, result_.arch);
+    if (nop.empty() || file_.load_holding(site.address, nop.size(), PF_X) != load) return no_nop();
+    if (result_.arch == Arch::arm64) return site.offset % nop.size() == 0 ? Result<>() : no_nop();
+    if (nop.size() > 1) return fit_long_nop(site, nop);
+    site.long_nop_follows = is_own_long_nop(code.substr(1), site.address + 1);
+    return {};
+  }
+
+  // The kernel refuses most instructions with a segment prefix, so the probe moves behind it. The
+  // processor ignores the prefixes of a breakpoint, and the rest is a nop that ends where it did.
+  Result<> fit_long_nop(Site& site, std::string_view nop) const {
+    const std::size_t skipped = nop.substr(0, nop.find_first_not_of("\x66\x2e")).rfind('\x2e') + 1;
+    site.address += skipped;
+    site.offset += skipped;
+    return check_ ? check_(nop.substr(skipped)) : Result<>();
   }
 
   bool place_semaphore(Site& site, std::uint64_t address) const {
@@ -224,11 +264,13 @@ class SiteReader {
 
   const elf::ElfFile& file_;
   const elf::FileOrigin& origin_;
+  const LongNopCheck& check_;
   FileSites& result_;
   const elf::ElfFile::Section* base_;
   std::vector<const GElf_Shdr*> code_;
-  std::set<std::tuple<std::uint64_t, std::string_view, std::string_view>> seen_;
-  std::map<std::uint64_t, std::uint64_t> semaphores_;  // by the site's offset
+  // The operands of each note, by its address, provider and name.
+  std::map<std::tuple<std::uint64_t, std::string_view, std::string_view>, std::string_view> seen_;
+  std::map<std::uint64_t, std::size_t> first_at_;  // by address: the position of its first site
   elf::SymbolAddresses symbols_;
   std::vector<Unbound> unbound_;
   std::optional<std::string_view> repeatable_;  // the last site's operands, if without symbols
@@ -255,7 +297,7 @@ Result<std::vector<std::string_view>> marker_notes(const elf::ElfFile& file) {
   return contents;
 }
 
-Result<FileSites> read_sites(int fd, const elf::FileOrigin& origin) {
+Result<FileSites> read_sites(int fd, const elf::FileOrigin& origin, const LongNopCheck& check) {
   const auto file = elf::ElfFile::open(fd);
   PROCTAP_TRY(file);
   const auto notes = marker_notes(*file);
@@ -265,7 +307,7 @@ Result<FileSites> read_sites(int fd, const elf::FileOrigin& origin) {
   if (notes->empty()) return result;
   PROCTAP_TRY(arch);
   result.sites.reserve(notes->size());
-  SiteReader reader(*file, origin, result);
+  SiteReader reader(*file, origin, check, result);
   for (const std::string_view content : *notes) reader.add(content);
   reader.finish();
   return result;
@@ -273,10 +315,16 @@ Result<FileSites> read_sites(int fd, const elf::FileOrigin& origin) {
 
 }  // namespace
 
+SiteSource marker_source(LongNopCheck check) {
+  return [check = std::move(check)](int fd, const elf::FileOrigin& origin) -> Result<FileSites> {
+    auto result = read_sites(fd, origin, check);
+    if (!result) return result.error().within(origin.path);
+    return result;
+  };
+}
+
 Result<FileSites> read_marker_file(int fd, const elf::FileOrigin& origin) {
-  auto result = read_sites(fd, origin);
-  if (!result) return result.error().within(origin.path);
-  return result;
+  return marker_source({})(fd, origin);
 }
 
 }  // namespace proctap::usdt

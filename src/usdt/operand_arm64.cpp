@@ -93,4 +93,9 @@ Result<> parse_arm64_location(std::string_view text, ParsedOperand& parsed) {
   return parse_sum(without_hash(text), parsed);
 }
 
+std::optional<Register> next_arm64_register(Register low) {
+  if (low >= kLinkRegister) return {};
+  return static_cast<Register>(low + 1);
+}
+
 }  // namespace proctap::usdt

@@ -31,11 +31,12 @@ Result<> parse_prefix(std::string_view prefix, Operand& operand) {
   if (operand.is_signed) prefix.remove_prefix(1);
   operand.is_float = prefix.ends_with("f@");
   prefix.remove_suffix(operand.is_float ? 2 : 1);
-  if (prefix != "8" && prefix != "4" && (operand.is_float || (prefix != "2" && prefix != "1"))) {
+  const std::uint64_t size = parse_number(prefix).value_or(0);
+  if (operand.is_float ? size != 4 && size != 8 && size != 16 : size == 0 || size > UINT8_MAX) {
     return Error{
         fmt::format("it is a {} of {} bytes", operand.is_float ? "float" : "value", prefix)};
   }
-  operand.size = static_cast<std::uint8_t>(prefix[0] - '0');
+  operand.size = static_cast<std::uint8_t>(size);
   if (operand.is_float) operand.is_signed = false;
   return {};
 }
@@ -43,7 +44,8 @@ Result<> parse_prefix(std::string_view prefix, Operand& operand) {
 // Some compilers write a floating-point constant as "1.5e+0" and not as its bits.
 bool parse_real_constant(std::string_view text, Operand& operand) {
   if (text.starts_with('$') || text.starts_with('#')) text.remove_prefix(1);
-  if (!operand.is_float || text.find('.') == std::string_view::npos) return false;
+  if (!operand.is_float || operand.is_wide() || text.find('.') == std::string_view::npos)
+    return false;
   const auto read = [&](auto& value) {
     const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
     return error == std::errc{} && end == text.end();
@@ -60,14 +62,31 @@ bool parse_real_constant(std::string_view text, Operand& operand) {
   return true;
 }
 
+// A note names only the first of the two registers that hold 16 bytes. A constant has 64 bits, and
+// its sign fills the rest.
+Result<> complete_wide_value(std::string_view location, Arch arch, ParsedOperand& parsed) {
+  Operand& operand = parsed.operand;
+  if (operand.size == 16 && operand.base) {
+    operand.index = arch == Arch::x86_64 ? next_x86_register(*operand.base)
+                                         : next_arm64_register(*operand.base);
+    if (operand.index) return {};
+  } else if (operand.size == 16 && !operand.is_float && parsed.symbol.empty() &&
+             (operand.displacement < 0) == (location.find('-') != std::string_view::npos)) {
+    return {};
+  }
+  return Error{fmt::format("its place cannot hold {} bytes", operand.size)};
+}
+
 Result<> parse_into(std::string_view text, Arch arch, ParsedOperand& parsed) {
   const std::size_t prefix = prefix_length(text);
   PROCTAP_TRY(parse_prefix(text.substr(0, prefix), parsed.operand));
   const std::string_view location = trim(text.substr(prefix));
   if (location.empty()) return unknown_syntax();
   if (parse_real_constant(location, parsed.operand)) return {};
-  return arch == Arch::x86_64 ? parse_x86_location(location, parsed)
-                              : parse_arm64_location(location, parsed);
+  PROCTAP_TRY(arch == Arch::x86_64 ? parse_x86_location(location, parsed)
+                                   : parse_arm64_location(location, parsed));
+  if (!parsed.operand.is_wide() || parsed.operand.kind == Operand::Kind::memory) return {};
+  return complete_wide_value(location, arch, parsed);
 }
 
 bool is_symbol(std::string_view text) {

@@ -23,4 +23,8 @@ Result<> parse_sum(std::string_view text, ParsedOperand& parsed);
 Error unknown_syntax();
 Error vector_register();
 
+// The register with the upper half of 16 bytes whose lower half is in `low`.
+std::optional<Register> next_x86_register(Register low);
+std::optional<Register> next_arm64_register(Register low);
+
 }  // namespace proctap::usdt

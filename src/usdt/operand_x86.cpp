@@ -1,4 +1,5 @@
 // Operands in AT&T syntax: %reg, $constant and displacement(base,index,scale).
+#include <algorithm>
 #include <array>
 #include <bit>
 
@@ -117,6 +118,16 @@ Result<> parse_x86_location(std::string_view text, ParsedOperand& parsed) {
   if (!text.starts_with('$')) return parse_memory(text, parsed);
   parsed.operand.kind = Operand::Kind::value;
   return parse_sum(text.substr(1), parsed);
+}
+
+std::optional<Register> next_x86_register(Register low) {
+  // As gcc numbers them. No pair spans the stack pointer.
+  constexpr std::array kOrder{"rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp",
+                              "r8",  "r9",  "r10", "r11", "r12", "r13", "r14", "r15"};
+  const auto position = [](std::string_view name) { return find_register(name)->position; };
+  const auto* found = std::ranges::find(kOrder, low, position);
+  if (low == position("rbp") || low == position("rsp") || kOrder.end() - found < 2) return {};
+  return position(found[1]);
 }
 
 }  // namespace proctap::usdt

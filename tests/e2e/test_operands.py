@@ -1,5 +1,6 @@
 """Every form of operand, written out in assembler so that no compiler's choice hides one."""
 
+import base64
 import os
 import struct
 
@@ -131,7 +132,78 @@ def test_a_type_decides_only_how_the_value_is_shown(proctap, programs):
         "a": 2**64 - 1, "b": "0x1000", "c": True, "d": False, "e": 1.5, "arg6": 5}
 
 
+WIDE_INTEGERS = [77, 0, -5, 2**63, -2**63 - 1, 2**100 + 3]
+WIDE_PROGRAM = """
+    #include <sys/sdt.h>
+    #include <unistd.h>
+    __attribute__((noinline)) void fire(__int128 whole, long double real) {
+      STAP_PROBE4(test, wide, whole, (unsigned __int128)whole, real, "after");
+    }
+    int main(void) {
+      __int128 values[] = {%s};
+      for (int i = 0; i < 6; ++i) fire(values[i] * !!getpid(), (i - 1) * 2.5L * !!getpid());
+      STAP_PROBE1(test, constant, (__int128)-9);
+    }""" % ", ".join(f"(unsigned __int128){n % 2**128 >> 64}u << 64 | {n % 2**64}u"
+                     for n in WIDE_INTEGERS)
+
+
+@pytest.mark.parametrize("compiler, level", [("gcc", "-O0"), ("gcc", "-O2"), ("clang", "-O2")])
+def test_integers_of_16_bytes_are_bytes_and_a_long_double_is_a_float(
+        proctap, programs, compiler, level):
+    program = programs.build("wide.c", level, text=WIDE_PROGRAM, compiler=compiler)
+    events = proctap.record("-m", "test:*", "--", program)
+    hits = events.of("marker", name="wide")
+    for field in ("args.arg1", "args.arg2"):
+        assert [integer(base64.b64decode(raw), -16) for raw in hits.values(field)] == WIDE_INTEGERS
+    assert integer(base64.b64decode(events.one(name="constant")["args"]["arg1"]), -16) == -9
+    if os.uname().machine == "x86_64":  # arm64 may keep it in a vector register
+        assert hits.values("args.arg3") == [(i - 1) * 2.5 for i in range(6)]
+
+
+def test_an_integer_of_16_bytes_is_a_number_if_it_is_typed_so_and_fits(proctap, programs):
+    program = programs.build("wide.c", text=WIDE_PROGRAM)
+    pattern = "test:wide(a:int, b:uint, c:float, d:str)"
+    hits = proctap.record("-m", pattern, "--", program).of("marker")
+    assert hits.values("args.a") == [77, 0, -5, None, None, None]
+    assert hits.values("args.b") == [77, 0, None, 2**63, None, None]
+    assert hits[-1]["partial"]["args.a"] == UNREADABLE and set(hits.values("args.d")) == {"after"}
+    chosen = proctap.record("-m", pattern, "--where", "a < 10", "--", program).of("marker")
+    assert chosen.values("args.a") == [0, -5]
+
+
 if os.uname().machine == "x86_64":
+    def test_a_struct_in_memory_is_its_bytes(proctap, programs):
+        program = programs.build("structs.c", text=r"""
+            #include "raw_note.h"
+            char text[] = "abcdefghijklmnopqrstuvwxyz";
+            int main(void) {
+              __asm__ volatile(RAW_MARKER("structs", "0",
+                                          "3@(%%rax) 16@1(%%rax,%%rcx,2) 24@text(%%rip) 16@(%%rcx)")
+                               :: "a"(text), "c"(2L) : "memory");
+            }""")
+        hit = proctap.record("-m", "test:*", "--max-string", 20, "--", program).one("marker")
+        assert [value and base64.b64decode(value) for value in hit["args"].values()] == [
+            b"abc", b"fghijklmnopqrstu", b"abcdefghijklmnopqrst", None]
+        assert hit["partial"] == {"args.arg3": "truncated", "args.arg4": UNREADABLE}
+
+    def test_each_nop_gives_its_hits_or_is_skipped_by_name(proctap, programs):
+        nops = [f".nops {size}" for size in range(1, 12)] + [
+            "nopq (%rax)", "nop %eax", "nopl 8(%rip)", ".byte 0x66, 0x66, 0x66, 0x90",
+            ".byte 0x48, 0x8d, 0x76, 0", ".fill 5, 1, 0x66; .nops 10"]
+        sites = "\n".join(f'"990: {nop}\\n" RAW_NOTE("990b", "n{i}", "0", "8@-8(%rsp)")'
+                          for i, nop in enumerate(nops))
+        program = programs.build("nops.c", text=r"""
+            #include "raw_note.h"
+            long fire(long);
+            __asm__(".text\nfire: mov %rdi, -8(%rsp)\n" SITES "mov -8(%rsp), %rax\nret\n");
+            int main(void) { return fire(1) + fire(2) + fire(3) != 6; }""".replace("SITES", sites))
+        trace = proctap.trace("-m", "test:*", "--", program)
+        hits = trace.end().of("marker")
+        skipped = [i for i in range(len(nops)) if f"test:n{i} at" in trace.stderr]
+        assert {nops[i] for i in skipped} <= {".nops 5"}
+        assert [(hit["name"], hit["args"]["arg1"]) for hit in hits] == [
+            (f"n{i}", value) for value in (1, 2, 3) for i in range(len(nops)) if i not in skipped]
+
     def test_a_probe_moves_to_a_long_nop_only_if_that_is_no_padding(proctap, programs):
         program = programs.build("long_nop.c", text=r"""
             #include "raw_note.h"

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cstdlib>
 
 #include "catalog/catalog.h"
@@ -11,6 +10,7 @@
 #include "elf/symbolizer.h"
 #include "memory_file.h"
 #include "usdt/marker_file.h"
+#include "usdt/nops.h"
 #include "usdt/operand_parser.h"
 
 #define RULE(condition) \
@@ -27,7 +27,8 @@ using namespace catalog;
 // The BPF program indexes registers and shifts by these without asking again.
 std::string_view of_operand(const Operand& operand, Arch arch) {
   const Register last = arch == Arch::x86_64 ? 19 : 32;
-  RULE(operand.size <= 8 && std::has_single_bit(operand.size));
+  RULE(operand.size != 0);
+  RULE(!operand.is_wide() || operand.size == 16 || operand.kind != Operand::Kind::value);
   RULE(operand.base.value_or(0) <= last && operand.index.value_or(0) <= last);
   RULE(operand.scale_shift <= 4 && (operand.right_shift == 0 || operand.right_shift == 8));
   RULE(operand.problem.empty() == (operand.kind != Operand::Kind::unsupported));
@@ -48,8 +49,7 @@ std::string_view of_parameters(const std::vector<Parameter>& parameters) {
 }
 
 std::string_view of_site(const Site& site, Arch arch, std::string_view file) {
-  const std::string_view nop = arch == Arch::x86_64 ? "\x90" : "\x1f\x20\x03\xd5";
-  RULE(site.offset < file.size() && file.substr(site.offset).starts_with(nop));
+  RULE(site.offset < file.size() && !usdt::leading_nop(file.substr(site.offset), arch).empty());
   RULE(site.semaphore_offset % 2 == 0 && site.semaphore_offset + 2 <= file.size());
   RULE(!site.provider.empty() && !site.name.empty() && site.operands.size() <= kMaxArguments);
   for (const Operand& operand : site.operands) RULES_OF(of_operand(operand, arch));

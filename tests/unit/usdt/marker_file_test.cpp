@@ -9,6 +9,7 @@
 #include "invariants.h"
 #include "memory_file.h"
 #include "mutations.h"
+#include "usdt/nops.h"
 
 namespace proctap::usdt {
 namespace {
@@ -56,10 +57,54 @@ TEST_CASE("a 10-byte nop that may be padding is not the marker's") {
   };
   CHECK(follows(4, "\xc3"));
   CHECK(!follows(5, "\xc3"));  // it ends on a 16-byte boundary
-  for (const char* nop : {"\x90", "\x66\x90", "\x0f\x1f\x40", "\x66\x66\x2e\x0f\x1f\x84"}) {
+  for (const char* nop : {"\x90", "\x66\x90", "\x0f\x1f\x40\1", "\x66\x66\x2e\x0f\x1f\x40\1"}) {
     CHECK(!follows(4, nop));
   }
   for (const char* other : {"\x66\x89\xd8", "\x0f\x05"}) CHECK(follows(4, other));
+}
+
+TEST_CASE("a nop is known with its size, and only if it is whole") {
+  for (const std::string& nop :
+       {"\x90"s, "\x66\x66\x90"s, "\x48\x90"s, "\x0f\x1f\0"s, "\x0f\x1f\xc0"s, "\x0f\x1f\x40\0"s,
+        "\x48\x0f\x1f\x44\0\0"s, "\x0f\x1f\x05\0\0\0\0"s, "\x0f\x1f\x04\x25\0\0\0\0"s,
+        "\x2e\x48\x8d\x74\x26\0"s, "\x66\x66\x66\x66\x66\x66\x2e\x0f\x1f\x84\0\0\0\0\0"s}) {
+    CHECK(leading_nop(nop + "\x90\x90", Arch::x86_64) == nop);
+    CHECK(leading_nop(nop.substr(0, nop.size() - 1), Arch::x86_64).empty());
+  }
+  // pause, xchg %eax,%r8d, endbr64, a reserved form, and one that is too long
+  for (const std::string& other : {"\xf3\x90"s, "\x41\x90"s, "\xf3\x0f\x1e\xfa"s, "\x0f\x1f\x08"s,
+                                   std::string(15, '\x66') + "\x90"}) {
+    CHECK(leading_nop(other, Arch::x86_64).empty());
+  }
+}
+
+TEST_CASE("a long nop with a note is a site of its own, unless a probe there would do harm") {
+  Image image;
+  image.mark("short", kCode + 2);
+  image.mark("long", kCode + 3);
+  const FileSites file = read(image);
+  REQUIRE(file.sites.size() == 2);
+  CHECK(!file.sites[0].long_nop_follows);
+  CHECK(file.sites[1].offset == 0x105);  // behind its segment prefix
+
+  const SiteSource source = marker_source(
+      [](std::string_view nop) -> Result<> { return Error{std::to_string(nop.size())}; });
+  const auto checked = source(memory_file(image.link()).get(), {"/app"});
+  CHECK(checked->sites.size() == 1);
+  CHECK(checked->skipped.at(0).flaw == "8");
+}
+
+TEST_CASE("notes that code folding has put at one address draw a warning") {
+  Image image;
+  image.mark("opened", kCode, "4@$1");
+  image.mark("closed", kCode, "4@$1");
+  image.mark("opened", kCode, "4@$2");
+  const FileSites file = read(image);
+  CHECK(file.sites.size() == 2);
+  REQUIRE(file.warnings.size() == 2);
+  CHECK(contains(file.warnings[0].cause,
+                 "app:closed at 0x401100 shares its address with app:opened"));
+  CHECK(contains(file.warnings[1].cause, "different arguments"));
 }
 
 TEST_CASE("a moved file shifts site and semaphore, unless the note has no base") {
@@ -69,7 +114,6 @@ TEST_CASE("a moved file shifts site and semaphore, unless the note has no base")
   image.mark("baseless", kCode + 2, "", 0, 0);
   const FileSites file = read(image);
   REQUIRE(file.sites.size() == 3);
-  CHECK(file.warnings.empty());
   CHECK(file.sites[0].address == kCode);
   CHECK(file.sites[0].semaphore_offset == 0x200);
   CHECK(file.sites[1].offset == 0x102);
@@ -92,7 +136,9 @@ TEST_CASE("notes that are unsafe to arm are skipped with a warning, and duplicat
   REQUIRE(file.warnings.size() == 6);
   CHECK(file.warnings[0].cause ==
         "/app: app:at_ret at 0x401101 is skipped: its note points at no nop instruction");
-  CHECK(contains(file.warnings[4].cause, "another semaphore"));
+  REQUIRE(file.skipped.size() == 5);
+  CHECK(file.skipped[0].flaw == "its note points at no nop instruction");
+  CHECK(contains(file.skipped[4].flaw, "another semaphore"));
   for (std::uint64_t address = 1; address <= 100; ++address) image.mark("flood", address);
   CHECK(read(image).warnings.back().cause == "/app: 98 more notes have such faults");
 }
@@ -103,6 +149,7 @@ TEST_CASE("a semaphore that the kernel cannot count is never passed on") {
     image.mark("guarded", kCode, "", address);
     const FileSites file = read(image);
     CHECK(file.sites.at(0).semaphore_offset == 0);
+    CHECK(contains(file.sites.at(0).flaw, "its semaphore"));
     CHECK(contains(file.warnings.at(0).cause, "may never fire"));
   }
 }

@@ -95,8 +95,11 @@ TEST_CASE("arm64 operands") {
 
 TEST_CASE("what cannot be evaluated says why") {
   check(Arch::x86_64, {{"8f@%xmm0", "it is in a floating-point or vector register"},
-                       {"16f@(%rax)", "it is a float of 16 bytes"},
-                       {"-16@(%rax)", "it is a value of 16 bytes"},
+                       {"2f@(%rax)", "it is a float of 2 bytes"},
+                       {"256@(%rax)", "it is a value of 256 bytes"},
+                       {"12@%rax", "its place cannot hold 12 bytes"},
+                       {"16@%r15", "its place cannot hold 16 bytes"},
+                       {"16@$0xffffffffffffffff", "its place cannot hold 16 bytes"},
                        {"-4@%fs:depth@tpoff", "it is a thread-local variable"},
                        {"-4@DWORD PTR -4[rbp]", "it is in Intel syntax"},
                        {"-4@edi", "it is in Intel syntax"}});
