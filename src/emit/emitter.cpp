@@ -8,6 +8,11 @@ namespace {
 
 constexpr std::size_t kWarningsRemembered = 1024;
 
+bool is_sent_again(const Event& event) {
+  return std::holds_alternative<event::Lost>(event.body) ||
+         std::holds_alternative<event::Gap>(event.body);
+}
+
 }  // namespace
 
 void Emitter::configure(const Options& options) {
@@ -29,17 +34,46 @@ void Emitter::connect(Sink& sink, const event::Start& start) {
   }
 }
 
-Fate Emitter::deliver(const Event& event) {
+bool Emitter::is_filtered(const Event& event) const {
   const std::size_t type = event.body.index();
-  if (hidden_[type] || (counts_[type] && count_reached())) return Fate::filtered;
-  if (!sink_->write(event)) {
-    const bool is_sent_again = type == kEventIndex<event::Lost> || type == kEventIndex<event::Gap>;
-    if (!is_sent_again) losses_.add(LossStage::output, 1);
-    return Fate::lost;
-  }
+  return hidden_[type] || (counts_[type] && count_reached());
+}
+
+Fate Emitter::deliver(const Event& event) {
+  if (is_filtered(event)) return Fate::filtered;
+  if (!sink_->write(event)) return lose(event);
+  const std::size_t type = event.body.index();
   ++events_[type];
   counted_ += counts_[type] ? 1 : 0;
   return Fate::written;
+}
+
+Fate Emitter::lose(const Event& event) {
+  if (!is_sent_again(event)) losses_.add(LossStage::output, 1);
+  return Fate::lost;
+}
+
+Fate Emitter::hold(const Event& event, SharedStack stack, std::function<void(Fate)> count) {
+  if (is_filtered(event)) return Fate::filtered;
+  if (!held_.has_room(count != nullptr) || (is_sent_again(event) && !refused_.empty())) {
+    return lose(event);
+  }
+  held_.push({OwnedEvent(event), std::move(stack), std::move(count)});
+  return Fate::written;
+}
+
+bool Emitter::write_held(bool forced) {
+  while (!held_.empty()) {
+    const bool is_useless = is_filtered(held_.oldest()) || sink_->closed();
+    if (!is_useless && (!held_.is_ready() || (!forced && sink_->congested()))) return false;
+    HeldEvents::Held held = held_.pop();
+    const Fate fate = deliver(held.event.get());
+    if (held.count) held.count(fate);
+    if (fate == Fate::lost && is_sent_again(held.event.get())) {
+      refused_.push_back(std::move(held.event));
+    }
+  }
+  return true;
 }
 
 void Emitter::emit_ready() {
@@ -63,10 +97,11 @@ void Emitter::pass_on(const Error& warning, bool as_event) {
 }
 
 bool Emitter::report_loss() {
+  while (!refused_.empty() && deliver(refused_.front().get()) != Fate::lost) refused_.pop_front();
   for (const event::Lost& news : losses_.unreported()) {
     if (emit(clock_.now(), news) == Fate::written) losses_.mark_reported(news);
   }
-  return losses_.unreported().empty();
+  return losses_.unreported().empty() && refused_.empty();
 }
 
 void Emitter::check_wall_clock() {

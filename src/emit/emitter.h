@@ -11,13 +11,12 @@
 
 #include "base/clock.h"
 #include "emit/gaps.h"
+#include "emit/held_events.h"
 #include "emit/losses.h"
 #include "proctap/options.h"
 #include "proctap/sink.h"
 
 namespace proctap::emit {
-
-enum class Fate : std::uint8_t { written, filtered, lost };
 
 class Emitter {
  public:
@@ -29,11 +28,29 @@ class Emitter {
   void connect(Sink& sink, const event::Start& start = {});
   [[nodiscard]] Sink& sink() const { return *sink_; }
 
-  // What the sink refuses counts as lost at stage `output`.
+  // What the sink refuses counts as lost at stage `output`. An event that is held is said to be
+  // written, and counted when it is.
   template <typename Body>
   Fate emit(std::uint64_t boot_ns, const Body& body) {
-    return deliver({boot_ns, unix_ns(boot_ns), body});
+    const Event event{boot_ns, unix_ns(boot_ns), body};
+    return held_.empty() ? deliver(event) : hold(event, nullptr, nullptr);
   }
+
+  // For a marker or a span. With a `stack` it is held until that is ready, and so are the events
+  // after it. `count` is called with its fate, now or then.
+  template <typename Body, typename Count>
+  void emit_hit(std::uint64_t boot_ns, const Body& body, const SharedStack& stack, Count count) {
+    const Event event{boot_ns, unix_ns(boot_ns), body};
+    if (!stack && held_.empty()) return count(deliver(event));
+    if (const Fate fate = hold(event, stack, count); fate != Fate::written) count(fate);
+  }
+
+  // Writes the held events that are ready. Unless `forced`, it stops when the sink is congested.
+  // Returns whether none is left.
+  bool write_held(bool forced);
+  [[nodiscard]] bool holds_events() const { return !held_.empty(); }
+  // Whether events had better wait in the ring.
+  [[nodiscard]] bool congested() const { return held_.is_crowded() || sink_->congested(); }
 
   void emit_ready();
   // The time of `ready`; none before it.
@@ -62,7 +79,10 @@ class Emitter {
   }
 
  private:
+  [[nodiscard]] bool is_filtered(const Event& event) const;
   Fate deliver(const Event& event);
+  Fate lose(const Event& event);
+  Fate hold(const Event& event, SharedStack stack, std::function<void(Fate)> count);
   void warn(const Error& warning, bool as_event);
   void pass_on(const Error& warning, bool as_event);
 
@@ -74,6 +94,8 @@ class Emitter {
   std::uint64_t counted_ = 0;
   Losses losses_;
   Gaps gaps_;
+  HeldEvents held_;
+  std::deque<OwnedEvent> refused_;  // held `lost` and `gap` events, which are never dropped
   std::int64_t boot_time_ = 0;
   std::vector<std::pair<Error, bool>> early_warnings_;
   std::unordered_set<std::string> warned_;
