@@ -25,16 +25,17 @@ struct Function {
   std::uint32_t rank;  // among aliases, the lowest is shown
 };
 
-// Prefers `write` to `__write`, and an exported name to a local one.
+// Prefers a symbol with a size, then `write` to `__write`, and an exported name to a local one.
 std::uint32_t rank_of(const Elf64_Sym& symbol, std::string_view name) {
-  return (name.starts_with("__") ? 2 : 0) + (ELF64_ST_BIND(symbol.st_info) == STB_LOCAL ? 1 : 0);
+  return (symbol.st_size == 0 ? 4 : 0) + (name.starts_with("__") ? 2 : 0) +
+         (ELF64_ST_BIND(symbol.st_info) == STB_LOCAL ? 1 : 0);
 }
 
 std::vector<Function> functions_in(const SymbolTable& table) {
   std::vector<Function> functions;
   for (const Elf64_Sym& symbol : table.symbols) {
     const unsigned type = ELF64_ST_TYPE(symbol.st_info);
-    if (!is_placed(symbol) || symbol.st_size == 0) continue;
+    if (!is_placed(symbol)) continue;
     if (type != STT_FUNC && type != STT_GNU_IFUNC) continue;
     if (const std::string_view name = table.name_of(symbol); !name.empty()) {
       functions.push_back({symbol.st_value, symbol.st_size, symbol.st_name, rank_of(symbol, name)});
@@ -45,6 +46,13 @@ std::vector<Function> functions_in(const SymbolTable& table) {
   });
   const auto aliases = [](const Function& a, const Function& b) { return a.address == b.address; };
   functions.erase(std::unique(functions.begin(), functions.end(), aliases), functions.end());
+  // One without a size, such as the C library's return from a signal, names its first byte, unless
+  // that is inside another.
+  std::uint64_t covered = 0;
+  std::erase_if(functions, [&](const Function& each) {
+    covered = std::max(covered, each.address + each.size);
+    return each.size == 0 && each.address < covered;
+  });
   functions.shrink_to_fit();
   return functions;
 }
@@ -64,6 +72,8 @@ double growth_of(std::string_view name) {
   return growth;
 }
 
+}  // namespace
+
 std::string demangle(std::string_view symbol) {
   std::string name(symbol.substr(0, symbol.find('@')));
   if (!name.starts_with("_Z") || name.size() > kLongestMangled || growth_of(name) > kMostGrowth) {
@@ -73,8 +83,6 @@ std::string demangle(std::string_view symbol) {
   return plain && std::strlen(plain.get()) <= kLongestDemangled ? plain.get() : name;
 }
 
-}  // namespace
-
 struct Symbolizer::Data {
   std::vector<GElf_Phdr> loads;
   std::vector<Function> functions;  // by address
@@ -82,17 +90,23 @@ struct Symbolizer::Data {
   std::map<std::uint32_t, std::string> demangled;
 };
 
-Result<Symbolizer> Symbolizer::read(int fd, const FileOrigin& origin) {
+Result<Symbolizer> Symbolizer::read(int fd, const FileOrigin& origin, int debug_fd) {
   const auto file = ElfFile::open(fd);
   if (!file) return file.error().within(origin.path);
   auto data = std::make_shared<Data>();
   data->loads.assign(file->loads().begin(), file->loads().end());
-  visit_symbol_tables(*file, origin, [&](const SymbolTable& table) {
+  const auto take = [&](const SymbolTable& table) {
     data->functions = functions_in(table);
     data->names = table.names;
     return !data->functions.empty();
-  });
+  };
+  if (const auto debug = ElfFile::open(debug_fd)) visit_symbol_tables(*debug, origin, take);
+  if (data->functions.empty()) visit_symbol_tables(*file, origin, take);
   return Symbolizer(std::move(data));
+}
+
+std::size_t Symbolizer::size() const {
+  return data_->names.size() + data_->functions.size() * sizeof(Function);
 }
 
 std::optional<Symbolizer::Symbol> Symbolizer::find(std::uint64_t file_offset) {
@@ -107,7 +121,7 @@ std::optional<Symbolizer::Symbol> Symbolizer::find(std::uint64_t file_offset) {
                            [&](const auto& each) { return each.address <= address; });
   if (after == data_->functions.begin()) return {};
   const Function& function = *std::prev(after);
-  if (address - function.address >= function.size) return {};
+  if (address - function.address >= std::max<std::uint64_t>(function.size, 1)) return {};
   const auto [name, is_new] = data_->demangled.try_emplace(function.name);
   if (is_new) name->second = demangle(string_at(data_->names, function.name));
   return Symbol{name->second, address - function.address};

@@ -1,0 +1,70 @@
+#include "elf/dwarf_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <endian.h>
+#include <fmt/core.h>
+
+#include <array>
+#include <cstring>
+
+#include "base/errors.h"
+#include "elf/debug_file.h"
+
+namespace proctap::elf {
+namespace {
+
+// What libdw allocates for a section: 0 if it is none of DWARF's.
+std::uint64_t size_in_memory(const ElfFile& file, const ElfFile::Section& section) {
+  const std::string_view name = file.name_of(section);
+  const GElf_Shdr& header = section.header;
+  if (header.sh_type == SHT_NOBITS || name.find("debug") == std::string_view::npos) return 0;
+  std::array<char, sizeof(Elf64_Chdr)> start{};
+  std::uint64_t unpacked = 0;
+  if ((header.sh_flags & SHF_COMPRESSED) != 0) {
+    file.read(header.sh_offset, start);
+    std::memcpy(&unpacked, &start[offsetof(Elf64_Chdr, ch_size)], sizeof unpacked);
+  } else if (name.starts_with(".zdebug")) {  // "ZLIB", and a big-endian size
+    file.read(header.sh_offset, start);
+    std::memcpy(&unpacked, &start[4], sizeof unpacked);
+    unpacked = be64toh(unpacked);
+  }
+  return std::max<std::uint64_t>(header.sh_size, unpacked);
+}
+
+}  // namespace
+
+Result<std::unique_ptr<DwarfFile>> DwarfFile::open_alone(int fd, std::uint64_t limit) {
+  const auto file = ElfFile::open(fd);
+  PROCTAP_TRY(file);
+  auto opened = std::make_unique<DwarfFile>();
+  for (const ElfFile::Section& section : file->sections()) {
+    const std::uint64_t size = size_in_memory(*file, section);
+    if (size > limit - opened->size_) {
+      return Error{fmt::format("its debug information is over the limit of {} MiB", limit >> 20U),
+                   "build it with -g1, which keeps lines and inlined functions"};
+    }
+    opened->size_ += size;
+  }
+  if (opened->size_ > 0 && file->header().e_ident[EI_CLASS] == ELFCLASS64) {
+    opened->elf_.reset(elf_begin(fd, ELF_C_READ, nullptr));
+    opened->dwarf_.reset(dwarf_begin_elf(opened->elf_.get(), DWARF_C_READ, nullptr));
+    elf_cntl(opened->elf_.get(), ELF_C_FDDONE);
+  }
+  if (!opened->dwarf_) opened.reset();
+  return opened;
+}
+
+Result<std::unique_ptr<DwarfFile>> DwarfFile::open(int fd, const FileOrigin& /*origin*/,
+                                                   std::uint64_t limit) {
+  auto opened = open_alone(fd, limit);
+  if (!opened || !*opened) return opened;
+  DwarfFile& own = **opened;
+  // Left to itself, libdw would open and map any path that the file names.
+  const char* path = nullptr;
+  const void* id = nullptr;
+  const ssize_t size = dwelf_dwarf_gnu_debugaltlink(own.get(), &path, &id);
+  if (size <= 0) return opened;
+  return std::unique_ptr<DwarfFile>();
+}
+
+}  // namespace proctap::elf

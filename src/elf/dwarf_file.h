@@ -1,0 +1,35 @@
+// The DWARF of an ELF file that may be damaged or hostile, opened for libdw. As with ElfFile,
+// nothing is mapped and no size is followed without a bound.
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include <memory>
+
+#include "elf/elf_file.h"
+#include "elf/origin.h"
+
+namespace proctap::elf {
+
+class DwarfFile {
+ public:
+  // Null if the file has no DWARF that can be read. It fails if that would take more than `limit`
+  // bytes, uncompressed. `fd` must stay open during the call only.
+  static Result<std::unique_ptr<DwarfFile>> open(int fd, const FileOrigin& origin,
+                                                 std::uint64_t limit);
+
+  // Do not ask it for split units: libdw would open and map whatever path the file names.
+  [[nodiscard]] Dwarf* get() const { return dwarf_.get(); }
+  // The bytes that it has read.
+  [[nodiscard]] std::uint64_t size() const { return size_; }
+
+ private:
+  static Result<std::unique_ptr<DwarfFile>> open_alone(int fd, std::uint64_t limit);
+
+  std::unique_ptr<DwarfFile> shared_;  // what dwz has moved to a file for a whole package
+  Owned<Elf, elf_end> elf_;
+  Owned<Dwarf, dwarf_end> dwarf_;
+  std::uint64_t size_ = 0;
+};
+
+}  // namespace proctap::elf

@@ -1,0 +1,29 @@
+// What is known of one address in code.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "stacks/rule.h"
+
+namespace proctap::stacks {
+
+struct Call {
+  std::string function{}, source{};  // each empty if it is not known
+  std::uint32_t line = 0;
+};
+
+// It never changes once it is shared, so any thread may read it.
+struct Place {
+  std::string file{};
+  std::uint64_t offset = 0;   // from the last call's function, or without a name from the file
+  std::vector<Call> calls{};  // innermost first; all but the last are inlined. Never empty
+  std::optional<Rule> rule{};
+};
+
+using SharedPlace = std::shared_ptr<const Place>;
+
+}  // namespace proctap::stacks
