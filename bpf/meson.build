@@ -20,7 +20,7 @@ bpf_compile = [clang, bpf_flags, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o
 # A .bpf.c file is compiled on its own. A .bpf.h file is part of the one .bpf.c that includes it.
 bpf_objects = []
 foreach unit : [
-  'shared/common', 'shared/inquire',
+  'shared/common', 'shared/inquire', 'hold/hold',
   'marker/marker', 'marker/memory', 'marker/filter', 'marker/spans', 'marker/stats',
 ]
   name = unit.split('/')[1]

@@ -7,6 +7,14 @@
 #include "attach/retry.h"
 
 namespace proctap::attach {
+namespace {
+
+Error copied_code_error(const std::string& file) {
+  return {"a target runs a copy of the code of " + file + ", which has no probes",
+          "turn off its use of huge pages for code"};
+}
+
+}  // namespace
 
 void AddressSpaces::configure() {
   if (!options_.chooses_sites()) {
@@ -47,9 +55,34 @@ void AddressSpaces::apply_events() {
   }
 }
 
+bool AddressSpaces::is_held(const Target& process) const {
+  return held_ && process.launched && !let_go_.contains(process.identity.pid);
+}
+
+std::vector<Region> AddressSpaces::armed_regions_ever(Pid pid) {
+  const auto space = spaces_.find(pid);
+  if (space == spaces_.end()) return {};
+  Regions& armed = space->second.armed_while_held;
+  for (const auto& [end, region] : regions_of(pid).all()) {
+    if (attachments_.plan(region.file) == nullptr) continue;
+    armed.map({region.start, region.end, region.offset}, region.file);
+  }
+  std::vector<Region> regions;
+  for (const auto& [end, region] : armed.all()) regions.push_back(region);
+  return regions;
+}
+
+void AddressSpaces::on_copied_code(Pid pid, const std::string& file) {
+  const Target* process = processes_.find(pid);
+  if (process == nullptr || spaces_[pid].copies.contains(file)) return;
+  spaces_[pid].copies[file] =
+      emitter_.gaps().begin({GapReason::copied_code, file, copied_code_error(file), clock_.now(),
+                             process->identity.view()});
+}
+
 Since AddressSpaces::late_since(const Target& process, std::uint64_t time) const {
   const Since ready = emitter_.ready_ns();
-  if (!ready || (held_ && process.launched)) return {};
+  if (!ready || is_held(process)) return {};
   return std::max(time, *ready);
 }
 
@@ -197,12 +230,11 @@ void AddressSpaces::check_copied_code(Update& update, std::span<const target::Ma
   std::set<std::uint64_t> checked;
   for (const target::Mapping& mapping : mappings) {
     if (!mapping.borders_anonymous_code || !checked.insert(mapping.inode).second) continue;
+    if (spaces_[update.process.identity.pid].copies.contains(mapping.path)) continue;
     const auto file = files_.mapped(update.process.identity.pid, mapping);
     const Plan* plan = file ? attachments_.plan(*file) : nullptr;
     if (plan == nullptr || !has_lost_code(mappings, mapping, plan->probes)) continue;
-    open_gap(update, GapReason::copied_code, mapping.path,
-             {"a target runs a copy of the code of " + mapping.path + ", which has no probes",
-              "turn off its use of huge pages for code"});
+    open_gap(update, GapReason::copied_code, mapping.path, copied_code_error(mapping.path));
   }
 }
 
@@ -253,6 +285,8 @@ void AddressSpaces::arm_named(const Target& process) {
 void AddressSpaces::on_present(const Target& process, std::uint64_t time, std::uint64_t since) {
   if (!options_.chooses_sites()) return;
   queue_.drop(process.identity.pid, time);
+  // Its fork was not heard of, so its parent may have been let go.
+  if (!let_go_.empty()) let_go(process.identity.pid);
   if (reloading_) return;
   // It may have been announced before, and have made an exec whose record was lost.
   attachments_.relink(process.identity, late_since(process, since));
@@ -262,6 +296,9 @@ void AddressSpaces::on_present(const Target& process, std::uint64_t time, std::u
 
 void AddressSpaces::on_fork(const Target& child, const Target* parent, std::uint64_t time) {
   if (!options_.chooses_sites()) return;
+  if (parent != nullptr ? let_go_.contains(parent->identity.pid) : !let_go_.empty()) {
+    let_go(child.identity.pid);
+  }
   queue_.drop(child.identity.pid, time);
   if (parent != nullptr) apply(*parent, time);
   const auto inherited = parent != nullptr ? spaces_.find(parent->identity.pid) : spaces_.end();
@@ -270,6 +307,9 @@ void AddressSpaces::on_fork(const Target& child, const Target* parent, std::uint
   // A parent's gaps may be its child's too.
   const bool is_whole = inherited->second.gaps.empty() && queue_.is_complete_from(time);
   spaces_[child.identity.pid].regions = std::shared_ptr(inherited->second.regions);
+  const Space& heritage = spaces_[parent->identity.pid];
+  if (held_) spaces_[child.identity.pid].armed_while_held = heritage.armed_while_held;
+  for (const auto& [file, gap] : heritage.copies) on_copied_code(child.identity.pid, file);
   for (const auto& [end, region] : regions_of(child.identity.pid).all()) {
     attachments_.use(region.file, child.identity, {late_since(child, time)});
   }
@@ -301,6 +341,7 @@ void AddressSpaces::on_exit(const Target& process, std::uint64_t time) {
   attachments_.on_exit(process.identity.pid);
   spaces_.erase(process.identity.pid);
   retries_.erase(process.identity.pid);
+  let_go_.erase(process.identity.pid);
 }
 
 void AddressSpaces::on_overwritten(const CodeFile& file, std::uint64_t since) {
@@ -321,7 +362,7 @@ void AddressSpaces::on_overwritten(const CodeFile& file, std::uint64_t since) {
 void AddressSpaces::poll(bool held) {
   if (!polling_) return;
   const std::uint64_t previous = std::exchange(polled_ns_, clock_.now());
-  read_all(held ? Since() : previous);
+  read_all(held && let_go_.empty() ? Since() : previous);
 }
 
 // An event from before the previous call is a stranger's, or waits for a record that was lost.

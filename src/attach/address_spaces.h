@@ -11,6 +11,7 @@
 #include <memory>
 #include <optional>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "attach/attachments.h"
@@ -43,6 +44,12 @@ class AddressSpaces {
   void end_reload();
   // A held command runs no code that has not been seen, so its files are never late.
   void set_held(bool held) { held_ = held; }
+  // The hold goes on, but not for this process or its later children.
+  void let_go(Pid pid) { let_go_.insert(pid); }
+  // For a held process: where it has armed code, and where it had some that may have been replaced.
+  std::vector<Region> armed_regions_ever(Pid pid);
+  // It runs a copy of that file's code, until it ends or makes an exec.
+  void on_copied_code(Pid pid, const std::string& file);
 
   // Queue after reading the ring's position, and apply after draining up to it.
   void queue_events() { queue_.fill(); }
@@ -78,6 +85,8 @@ class AddressSpaces {
   struct Space {
     std::shared_ptr<const Regions> regions{};  // shared with a child until either maps something
     OpenGaps gaps{};
+    Regions armed_while_held{};
+    std::map<std::string, emit::OpenGap> copies{};  // that the hold has seen made, by file
   };
   struct Retry {
     std::uint64_t since_ns = 0, due_ns = 0;
@@ -91,6 +100,7 @@ class AddressSpaces {
     bool was_late = false;
   };
 
+  [[nodiscard]] bool is_held(const Target& process) const;
   [[nodiscard]] Since late_since(const Target& process, std::uint64_t time) const;
   [[nodiscard]] const Regions& regions_of(Pid pid) const;
   void apply(const Target& process, std::uint64_t until);
@@ -120,6 +130,7 @@ class AddressSpaces {
   emit::OpenGap polling_;
   std::uint64_t polled_ns_ = 0, stale_before_ns_ = 0, dropped_before_ns_ = 0;
   bool reloading_ = false;
+  std::unordered_set<Pid> let_go_;
   bool held_ = false;
   bool only_strangers_ = false;
 };

@@ -1,5 +1,6 @@
 #include "attach/arming.h"
 
+#include "attach/held_code.h"
 #include "base/errors.h"
 #include "base/wake_signal.h"
 #include "process/rules.h"
@@ -101,8 +102,14 @@ void Arming::check_files_in_use(bool knows_all_targets) {
   }
 }
 
-target::HoldNeed Arming::arm_held_command() {
+target::HoldAnswer Arming::arm_held_command(const target::HoldQuestion& question) {
   spaces_.poll(true);
+  target::HoldAnswer answer = HeldCode(spaces_, files_, attachments_).answer(question);
+  answer.need = need_for_hold();
+  return answer;
+}
+
+target::HoldNeed Arming::need_for_hold() {
   if (attachments_.link_relocated()) return target::HoldNeed::relocations;
   const Planner& planner = attachments_.planner();
   if (!planner.all_matched()) return target::HoldNeed::files;

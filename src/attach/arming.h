@@ -21,7 +21,7 @@
 #include "attach/address_spaces.h"
 #include "attach/named_files.h"
 #include "process/selector.h"
-#include "target/hold.h"
+#include "target/hold_question.h"
 
 namespace proctap::attach {
 
@@ -65,7 +65,7 @@ class Arming {
   // Once a second. Files are released only if the table of targets is known to lack none.
   void check_files_in_use(bool knows_all_targets);
   // For a moment when the command is held and the ring is drained.
-  target::HoldNeed arm_held_command();
+  target::HoldAnswer arm_held_command(const target::HoldQuestion& question);
 
   // A reload: the first changes nothing, and the second follows the change of the options. A site
   // in both plans loses no hit and doubles none.
@@ -79,6 +79,7 @@ class Arming {
  private:
   Result<> check_mapped_files(std::span<const Pid> pids);
   bool disarm_overwritten();
+  target::HoldNeed need_for_hold();
 
   const Dependencies uses_;
   CodeFiles files_;

@@ -1,6 +1,6 @@
 kernel_lib = static_library(
   'kernel',
-  'host.cpp', 'linker.cpp', 'programs.cpp', 'ring.cpp', 'side_band.cpp',
+  'hold_programs.cpp', 'host.cpp', 'linker.cpp', 'programs.cpp', 'ring.cpp', 'side_band.cpp',
   'support.cpp', bpf_skeletons,
   dependencies: [base, libbpf, target, wire],
 )

@@ -14,6 +14,7 @@
 #include "base/capabilities.h"
 #include "base/clock.h"
 #include "base/errors.h"
+#include "kernel/hold_programs.h"
 #include "kernel/record.h"
 #include "kernel/support.h"
 
@@ -150,6 +151,8 @@ void Programs::configure(const Options& options) {
     bpf_program__set_expected_attach_type(progs.on_marker,
                                           std::bit_cast<bpf_attach_type>(kUprobeMulti));
   }
+
+  HoldPrograms::configure(*skeleton_->obj, options);
 
   bpf_map__set_max_entries(maps.ring, static_cast<std::uint32_t>(settings_.ring_size));
   bpf_map__set_max_entries(maps.targets, options.max_targets);
@@ -351,6 +354,7 @@ std::size_t Programs::row_size() const {
 }
 
 wire_shared& Programs::shared() const { return skeleton_->bss->shared; }
+const bpf_object& Programs::object() const { return *skeleton_->obj; }
 int Programs::ring_fd() const { return bpf_map__fd(skeleton_->maps.ring); }
 int Programs::marker_program() const { return bpf_program__fd(skeleton_->progs.on_marker); }
 

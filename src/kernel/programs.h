@@ -16,6 +16,7 @@
 #include "proctap/options.h"
 #include "wire.h"
 
+struct bpf_object;
 struct programs_bpf;
 
 namespace proctap::kernel {
@@ -72,6 +73,7 @@ class Programs final : public MarkerMaps, public Inodes {
   [[nodiscard]] const wire_settings& settings() const { return settings_; }
   [[nodiscard]] const LinkSupport& link_support() const { return link_support_; }
   [[nodiscard]] std::size_t largest_record() const;
+  [[nodiscard]] const bpf_object& object() const;
   [[nodiscard]] int ring_fd() const;
   [[nodiscard]] int marker_program() const;
 

@@ -1,7 +1,12 @@
 // Holds a launched command, with ptrace, at each moment that it gains code, until that is armed.
 //
-// A thread of its own is the ptrace tracer, and lets go by ending: the kernel then detaches every
-// thread without interrupting it, exactly as it does if proctap is killed.
+// A thread of its own is the ptrace tracer. ptrace stops a held thread at forks, execs and signals,
+// but not at system calls. For the rest, StopRequests raises a harmless signal in a thread that has
+// mapped code, and the stop for that signal, which is then swallowed, is the moment to arm it.
+//
+// The holder lets go of all by ending: the kernel then detaches every thread without interrupting
+// it, exactly as it does if proctap is killed. It lets go of one process alone when another ptrace
+// tracer wants it, when it would lose a privilege, or when HeldProcesses says so.
 #pragma once
 
 #include <atomic>
@@ -10,63 +15,86 @@
 #include <future>
 #include <thread>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "proctap/options.h"
+#include "target/held_processes.h"
+#include "target/interrupted_waits.h"
 #include "target/launch.h"
+#include "target/privileged_exec.h"
+#include "target/stop_requests.h"
 
 namespace proctap::target {
 
-// What is left to hold the command for.
-enum class HoldNeed : std::uint8_t {
-  nothing,
-  plugins,     // every pattern has matched, but one may match again in a library that comes soon
-  files,       // a pattern has yet to match
-  relocations  // a file can be armed only process by process, once it is relocated
-};
-
 class Hold {
  public:
-  // Both are called in the holding thread.
+  // All are called in the holding thread.
   struct Callbacks {
-    std::function<HoldNeed()> arm;  // arms all that is mapped by now
+    std::function<HoldAnswer(const HoldQuestion&)> ask;
+    // The process and its later children are about to run unheld; with a pid of 0, all are.
+    std::function<void(Pid, const std::optional<Error>& warning)> letting_go;
     std::function<void()> stopped;  // the command waits for a debugger
   };
 
   // Call it before Launch::release.
-  static Result<std::unique_ptr<Hold>> begin(Launch& launch, const Command& command,
-                                             Callbacks callbacks);
+  static Result<std::unique_ptr<Hold>> begin(Launch& launch, const Options& options,
+                                             StopRequests& requests, Callbacks callbacks);
   ~Hold();
   Hold(const Hold&) = delete;
   Hold& operator=(const Hold&) = delete;
 
-  [[nodiscard]] bool active() const { return !done_; }
-
-  // Call it now and then: a command that makes no system calls is let go only here.
-  void check_deadline();
+  static constexpr std::string_view kPrivilegeNeedsIt = "it would lose its privilege";
+  // The warning for a program that is not held, or no longer.
+  static Error warning_for(const std::string& program, std::string_view reason);
 
  private:
-  struct Thread {
-    std::uint64_t loader_start = 0, loader_end = 0;  // while the dynamic loader starts it up
-    bool gains_code = false;                         // by the system call that it is in
+  // A signal of StopRequests that has yet to stop its thread.
+  struct Raised {
+    int signal = 0;
+    std::optional<hold_note> note{};  // to act on at the thread's next stop
+    bool blocks_continue = false;     // SIGCONT is unblocked only until then
   };
 
-  Hold(Launch& launch, const Command& command, Callbacks callbacks);
-  void run(std::promise<int> seized);
+  Hold(Launch& launch, const Options& options, StopRequests& requests, Callbacks callbacks);
+  void run(std::promise<Result<>> started);
+  Result<> seize();
+  bool handle_next(int wait_flags);
+  void review(std::uint64_t now);
+
   void on_stop(Pid tid, int status);
+  void on_signal(Pid tid, int signal);
+  void on_trap_request(Pid tid);
+  void on_clone(Pid tid, bool is_process);
   void on_exec(Pid tid);
   void on_system_call(Pid tid);
+  void on_end(Pid tid);
+  void on_new_code(Pid tid, const hold_note& note);
+  void follow_loader(Pid tid);
+  bool survives_trap(Pid tid);
+  void make_way_for_tracer(Pid tid, const hold_note& note);
+  void keep_privilege(Pid tid);
+
+  HoldAnswer ask(const HoldQuestion& question);
+  [[nodiscard]] Pid owner_of(Pid tid) const;
+  void resume(Pid tid, int signal = 0);
+  void let_go(Pid pid, std::string_view reason);
+  void forget(Pid tid);
+  void resume_waiting(std::uint64_t now);
   void leave_stopped();
-  void arm();
-  [[nodiscard]] bool may_let_go() const;
 
   Launch& launch_;
   const Command command_;
+  StopRequests& requests_;
   const Callbacks callbacks_;
-  std::unordered_map<Pid, Thread> threads_;
-  HoldNeed need_ = HoldNeed::files;
-  bool has_executed_ = false;
-  std::uint32_t spare_stops_ = 0;
-  std::atomic<std::uint64_t> deadline_ = 0;
+  HeldProcesses processes_;
+  InterruptedWaits waits_;
+  std::unordered_map<Pid, Raised> raised_;
+  // The threads in these two stop at each system call.
+  std::unordered_map<Pid, ExecArguments> execs_;  // each to be made in place of the next call
+  std::unordered_map<Pid, Mapping> loaders_;      // until a call comes from other code
+  std::unordered_set<Pid> leaving_;               // threads that are detached at their next stop
+  std::vector<Pid> waiting_;                      // threads that stay stopped until those have gone
+  std::uint64_t waiting_until_ns_ = UINT64_MAX, review_ns_ = UINT64_MAX;
   std::atomic<bool> ending_ = false, done_ = false;
   std::thread thread_;
 };

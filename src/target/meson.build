@@ -1,5 +1,6 @@
 target_lib = static_library(
-  'target', 'cgroups.cpp', 'hold.cpp', 'launch.cpp', 'procfs.cpp', 'users.cpp',
-  dependencies: base,
+  'target', 'cgroups.cpp', 'habits.cpp', 'held_processes.cpp', 'hold.cpp', 'interrupted_waits.cpp',
+  'launch.cpp', 'privileged_exec.cpp', 'procfs.cpp', 'tracee.cpp', 'users.cpp',
+  dependencies: [base, elf, wire],
 )
-target = declare_dependency(link_with: target_lib, dependencies: base)
+target = declare_dependency(link_with: target_lib, dependencies: [base, elf, wire])

@@ -47,16 +47,6 @@ std::vector<Pid> numbered_entries(const std::string& directory) {
   return numbers;
 }
 
-// The value of one line of /proc/PID/status; empty if there is none.
-std::string status_field(Pid pid, std::string_view name) {
-  const auto status = read_file(proc_path(pid, "status"), kLongestStatus);
-  if (!status) return {};
-  for (const std::string_view line : split(*status, '\n')) {
-    if (line.starts_with(name)) return std::string(trim(line.substr(name.size())));
-  }
-  return {};
-}
-
 // The entries about memory are empty under a leader that has ended, but not under other threads.
 Result<std::string> read_memory_entry(Pid pid, std::string_view entry, std::size_t limit) {
   auto content = read_file(proc_path(pid, entry), limit);
@@ -115,6 +105,15 @@ std::string map_files_entry(Pid pid, const Mapping& mapping) {
 }
 
 }  // namespace
+
+std::string status_field(Pid pid, std::string_view name) {
+  const auto status = read_file(proc_path(pid, "status"), kLongestStatus);
+  if (!status) return {};
+  for (const std::string_view line : split(*status, '\n')) {
+    if (line.starts_with(name)) return std::string(trim(line.substr(name.size())));
+  }
+  return {};
+}
 
 Result<> check_process(Pid pid) {
   const std::string leader = status_field(pid, "Tgid:");

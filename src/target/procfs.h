@@ -33,6 +33,9 @@ inline bool is_mere_memory(const Mapping& mapping) {
          (mapping.path.starts_with("/dev/") && !mapping.path.starts_with("/dev/shm/"));
 }
 
+// The value of one line of /proc/PID/status, such as "State:"; empty if there is none.
+std::string status_field(Pid pid, std::string_view name);
+
 // Fails unless `pid` is a live process: for a thread id, the error names its process.
 Result<> check_process(Pid pid);
 

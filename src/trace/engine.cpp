@@ -13,6 +13,7 @@
 #include "kernel/support.h"
 #include "options/reload.h"
 #include "proctap/tracer.h"
+#include "target/launch.h"
 #include "trace/preflight.h"
 #include "usdt/marker_file.h"
 
@@ -140,6 +141,7 @@ Result<> Engine::reload(Options options) {
   PROCTAP_TRY(rules);
 
   reader_.drain(true);
+  hold_programs_.forget_plain();
   options_ = std::move(options);
   apply_options();
   selector_.install(options_.selectors, std::move(*rules));
@@ -224,16 +226,31 @@ bool Engine::is_over(std::uint64_t now, bool command_runs) {
   return !command_runs && !options_.collect && selector_.targets_have_ended(command_ != 0);
 }
 
-target::HoldNeed Engine::arm_held_command() {
+void Engine::let_go(target::Pid pid, const std::optional<Error>& warning) {
+  reader_.drain(true);  // what it has mapped so far was held
+  if (pid != 0) {
+    arming_.address_spaces().let_go(pid);
+  } else {
+    arming_.address_spaces().set_held(false);
+  }
+  if (warning) emitter_.warn(*warning);
+}
+
+target::HoldAnswer Engine::arm_held_command(const target::HoldQuestion& question) {
   arming_.address_spaces().set_held(true);
   reader_.drain(true);
-  return arming_.arm_held_command();
+  return arming_.arm_held_command(question);
 }
 
 void Engine::report_stopped() {
   const process::Target* command = processes_.find(command_);
   emitter_.emit(clock_.now(),
                 event::Stopped{command != nullptr ? command->identity.view() : Process{command_}});
+}
+
+void Engine::abandon() {
+  programs_->mute();
+  arming_.disarm();
 }
 
 void Engine::mute() {

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "attach/arming.h"
+#include "kernel/hold_programs.h"
 #include "kernel/linker.h"
 #include "trace/kernel_losses.h"
 #include "trace/scanner.h"
@@ -33,12 +34,16 @@ class Engine {
   // or nothing if the run is over.
   std::optional<RingReader::Sleep> turn(Turn turn);
 
-  // For a moment when the command is held.
-  target::HoldNeed arm_held_command();
+  // What a hold needs; target::Hold has the contracts.
+  target::StopRequests& stop_requests() { return hold_programs_; }
+  target::HoldAnswer arm_held_command(const target::HoldQuestion& question);
+  void let_go(target::Pid pid, const std::optional<Error>& warning);
   void report_stopped();
 
   // Ends tracing, but leaves the ring to be drained.
   void mute();
+  // Ends tracing without a word to the sink, which has thrown.
+  void abandon();
   // Writes the last events. `failed` leaves out the advice that would bury an error.
   Result<> finish(bool failed);
 
@@ -75,6 +80,7 @@ class Engine {
   const std::atomic<bool>& stopping_;
   const Clock clock_{};
   std::unique_ptr<kernel::Programs> programs_;
+  kernel::HoldPrograms hold_programs_{programs_->object()};
   kernel::Linker linker_;
   kernel::PerfSideBand side_band_;
   emit::Emitter emitter_;

@@ -25,15 +25,21 @@ Result<Outcome> EventLoop::run(Sink& sink) {
   if (sink_ != nullptr) return usage_error("a tracer runs only once", "create another");
   sink_ = &sink;
   accept_wake_signal();
-  Result<> started = engine_->start(sink);
-  sink.flush();
-  if (started && launch_ && !stopping_) started = start_command();
-  if (started) loop();
-
-  if (launch_) launch_->reap();
-  engine_->mute();
-  mailbox_.close();
-  hold_.reset();
+  Result<> started;
+  try {
+    started = engine_->start(sink);
+    sink.flush();
+    if (started && launch_ && !stopping_) started = start_command();
+    if (started) loop();
+    if (launch_) launch_->reap();
+    engine_->mute();
+  } catch (...) {
+    // Neither the command nor the writer of an armed file may be left waiting.
+    end_hold();
+    engine_->abandon();
+    throw;
+  }
+  end_hold();
   const Result<> finished = engine_->finish(!started);
   PROCTAP_TRY(started);
   PROCTAP_TRY(finished);
@@ -50,29 +56,50 @@ Result<> EventLoop::prepare_command(const Command& command) {
 }
 
 Result<> EventLoop::start_command() {
-  const Options& options = engine_->options();
-  if (options.command.stopped || (options.chooses_sites() && !options.command.no_hold)) {
-    const auto arm = [this] {
-      auto need = target::HoldNeed::nothing;
-      mailbox_.call([&] { need = engine_->arm_held_command(); });
-      return need;
-    };
-    const auto stopped = [this] { mailbox_.call([this] { engine_->report_stopped(); }); };
-    auto hold = target::Hold::begin(*launch_, options.command, {arm, stopped});
-    PROCTAP_TRY(hold);
-    hold_ = std::move(*hold);
-  }
+  if (kernel::HoldPrograms::are_needed(engine_->options())) PROCTAP_TRY(begin_hold());
   launch_->release();
   released_ = launch_.get();
   return {};
 }
 
+Result<> EventLoop::begin_hold() {
+  const Options& options = engine_->options();
+  if (const auto file = target::find_command(options.command.argv.front());
+      file && !options.command.stopped && target::loses_privilege_if_held(*file)) {
+    engine_->let_go(0, target::Hold::warning_for(*file, target::Hold::kPrivilegeNeedsIt));
+    return {};
+  }
+  const auto ask = [this](const target::HoldQuestion& question) {
+    target::HoldAnswer answer;
+    mailbox_.call([&] { answer = engine_->arm_held_command(question); });
+    return answer;
+  };
+  const auto letting_go = [this](target::Pid pid, const std::optional<Error>& warning) {
+    mailbox_.call([&] {
+      engine_->let_go(pid, warning);
+      is_holding_ = pid != 0;
+    });
+  };
+  const auto stopped = [this] { mailbox_.call([this] { engine_->report_stopped(); }); };
+  auto hold =
+      target::Hold::begin(*launch_, options, engine_->stop_requests(), {ask, letting_go, stopped});
+  PROCTAP_TRY(hold);
+  hold_ = std::move(*hold);
+  is_holding_ = true;
+  return {};
+}
+
+// The holding thread may be waiting for an answer, so the mailbox closes first.
+void EventLoop::end_hold() {
+  mailbox_.close();
+  hold_.reset();
+}
+
 void EventLoop::loop() {
   for (;;) {
-    if (hold_) hold_->check_deadline();
     mailbox_.serve();
     const auto sleep = engine_->turn(
-        {.command_is_held = hold_ && hold_->active(), .command_runs = launch_ && !launch_->reap()});
+        {.command_is_held = is_holding_, .command_runs = launch_ && !launch_->reap()});
     if (!sleep) return;
     poller_.wait(static_cast<int>((sleep->longest_ns + kMillisecond - 1) / kMillisecond),
                  sleep->hushed);

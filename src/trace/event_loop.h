@@ -25,6 +25,8 @@ class EventLoop {
  private:
   Result<> prepare_command(const Command& command);
   Result<> start_command();
+  Result<> begin_hold();
+  void end_hold();
   void loop();
   Result<Outcome> outcome();
 
@@ -36,6 +38,7 @@ class EventLoop {
   std::unique_ptr<target::Launch> launch_;
   std::atomic<target::Launch*> released_ = nullptr;
   std::unique_ptr<target::Hold> hold_;
+  bool is_holding_ = false;
 };
 
 }  // namespace proctap::trace

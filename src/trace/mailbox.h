@@ -6,8 +6,8 @@
 #include <atomic>
 #include <functional>
 #include <future>
+#include <list>
 #include <mutex>
-#include <vector>
 
 #include "base/handle.h"
 
@@ -31,14 +31,16 @@ class Mailbox {
     return done.get();
   }
 
+  // If some work throws, its caller and the later ones go on waiting until close().
   void serve() {
-    for (Letter& letter : take()) {
-      (*letter.work)();
-      letter.done.set_value(true);
+    for (taken_ = take(); !taken_.empty(); taken_.pop_front()) {
+      (*taken_.front().work)();
+      taken_.front().done.set_value(true);
     }
   }
 
   void close() {
+    for (Letter& letter : std::exchange(taken_, {})) letter.done.set_value(false);
     for (Letter& letter : take(true)) letter.done.set_value(false);
   }
 
@@ -48,7 +50,7 @@ class Mailbox {
     std::promise<bool> done;
   };
 
-  std::vector<Letter> take(bool last = false) {
+  std::list<Letter> take(bool last = false) {
     const std::scoped_lock lock(mutex_);
     closed_ |= last;
     return std::exchange(letters_, {});
@@ -56,7 +58,8 @@ class Mailbox {
 
   Fd wake_{::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
   std::mutex mutex_;
-  std::vector<Letter> letters_;
+  std::list<Letter> letters_;
+  std::list<Letter> taken_;  // only the loop's thread touches these
   bool closed_ = false;
 };
 

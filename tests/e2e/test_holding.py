@@ -6,9 +6,12 @@ import signal
 import pytest
 
 from harness import is_alive, need, process_status, wait_until
+from test_users import NOBODY, capable  # noqa: F401
 
 FIRST = ["-m", "test:first"]
 NEVER = ["-m", "test:never"]  # matches nothing, so the command stays held
+LOADED = ["-m", "plugin:loaded"]
+STEP = ["-m", "test:step"]
 
 
 def state_of(pid):
@@ -141,3 +144,236 @@ def test_a_held_command_is_let_go_when_the_trace_ends(proctap, marker):
     wait_until(lambda: state_of(pid) == ("S", 0), "it to wait for input, untraced")
     trace.close_stdin()
     wait_until(lambda: not is_alive(pid), "it to end")
+
+
+def is_untraced(pid):
+    return state_of(pid)[1] == 0
+
+
+def run_held(proctap, *args, **options):
+    """Its `stderr` has what the command has printed."""
+    trace = proctap.trace(*args, **options)
+    trace.close_stdin()
+    trace.end()
+    return trace
+
+
+def let_go(events):
+    return events.of("warning", where=lambda event: "--no-hold" in event["hint"]).values("cause")
+
+
+class TestArming:
+    @pytest.mark.parametrize("way", [
+        "plain", "handlers", "thread", "blocked-thread", "handlers-blocked",
+        pytest.param("memfd", marks=pytest.mark.kernel),
+        pytest.param("blocked", marks=[pytest.mark.kernel, pytest.mark.portable])])
+    def test_a_library_is_armed_before_its_constructor_unnoticed(self, proctap, programs, way):
+        command = programs.build("loads.c"), way, programs.library("plugin.c")
+        events = proctap.record(*LOADED, "--", *command)
+        assert len(events.of("marker")) == 1
+        assert "late_ns" not in events.one("attach") and not events.of("gap")
+
+    def test_no_stop_is_missed_in_a_crowd(self, proctap, programs):
+        loads, plugin = programs.build("loads.c"), programs.library("plugin.c")
+        script = f"for i in $(seq 20); do {loads} memfd {plugin} || exit; done"
+        events = proctap.record(*LOADED, *NEVER, "--", "sh", "-c", f"({script}) & " * 4 + "wait")
+        assert len(events.of("marker")) == 80 and not events.of("gap")
+
+    @pytest.mark.kernel
+    def test_a_file_that_had_nothing_to_arm_is_rewritten(self, proctap, programs, marker):
+        plugin = programs.library("plugin.c")
+        library = programs.library("empty.c", text="int empty;")
+        program = programs.build("nothing.c", text="int main(void) { return 0; }")
+        script = (f"for i in 1 2; do {marker} 'dlopen {library}'; {program} 'tick 1';"
+                  f" cat {plugin} >{library}; cat {marker} >{program}; done")
+        events = proctap.record(*LOADED, "-m", "test:tick", *NEVER, "--", "sh", "-c", script)
+        assert events.of("marker").values("name") == ["loaded", "tick"]
+
+    def test_system_calls_do_not_stop_it(self, proctap):
+        script = """import os, resource
+switches = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
+before = switches()
+for _ in range(5000): os.getppid()
+print(switches() - before, "TracerPid:\\t0" in open("/proc/self/status").read())"""
+        trace = run_held(proctap, *NEVER, "--", "/usr/bin/python3", "-c", script)
+        switches, untraced = trace.stderr.split()[:2]
+        assert int(switches) < 50 and untraced == "False"
+
+    def test_each_child_gets_its_own_link_in_time(self, proctap, marker):
+        options = ["--scope", "process", "-m", "test:tick", *NEVER]
+        events = proctap.record(*options, "--", marker, "fork 2", "fork 2")
+        assert len(events.of("marker")) == 4 and not events.of("gap")
+
+    def test_a_killed_proctap_leaves_no_thread_stopped(self, proctap, programs):
+        """The thread that loads blocks every signal, and proctap never sees its stop."""
+        program = programs.build("later.c", text="""#include <dlfcn.h>
+            #include <signal.h>
+            #include <stdio.h>
+            int main(int argc, char** argv) {
+              sigset_t all;
+              sigfillset(&all);
+              sigprocmask(SIG_BLOCK, &all, 0);
+              fputs("ready\\n", stderr);
+              getchar();
+              return fputs(dlopen(argv[argc - 1], RTLD_NOW) ? "loaded" : "failed", stderr) < 0;
+            }""")
+        trace = proctap.trace(*LOADED, "--", program, programs.library("plugin.c"))
+        pid = trace.wait_for("exec")["pid"]
+        trace.until(lambda: "ready" in trace.stderr, "it to start")
+        trace.freeze()
+        trace.send("")
+        wait_until(lambda: state_of(pid)[0] == "t", "it to be stopped")
+        trace.kill()
+        wait_until(lambda: "loaded" in trace.stderr, "it to go on")
+
+
+class TestWaits:
+    @staticmethod
+    def outcome(proctap, programs, call, ending):
+        trace = run_held(proctap, *NEVER, "--", programs.build("waits.c"), call, ending)
+        result, error, milliseconds = trace.stderr.split()[:3]
+        return int(result), error, int(milliseconds)
+
+    @pytest.mark.parametrize("call, expected", [
+        pytest.param("epoll_wait", (0, "-"), marks=[pytest.mark.kernel, pytest.mark.portable]),
+        ("epoll_pwait2", (0, "-")), ("sigtimedwait", (-1, "EAGAIN")),
+        ("semtimedop", (-1, "EAGAIN")), ("io_getevents", (0, "-")),
+        pytest.param("recv", (-1, "EAGAIN"), marks=pytest.mark.kernel)])
+    def test_ignored_signals_neither_end_nor_stretch_a_wait(self, proctap, programs, call, expected):
+        """The signals never cease, so a timeout that began afresh at each would never come."""
+        result, error, milliseconds = self.outcome(proctap, programs, call, "timeout")
+        assert (result, error) == expected and milliseconds >= 590
+
+    @pytest.mark.parametrize("call", ["epoll_wait", "recv"])
+    def test_a_repeated_wait_gets_its_event(self, proctap, programs, call):
+        assert self.outcome(proctap, programs, call, "event")[:2] == (1, "-")
+
+    @pytest.mark.parametrize(
+        "call", [pytest.param("epoll_wait", marks=pytest.mark.portable), "sigtimedwait", "recv"])
+    def test_a_handled_signal_still_ends_it(self, proctap, programs, call):
+        assert self.outcome(proctap, programs, call, "handled")[:2] == (-1, "EINTR")
+
+
+@pytest.mark.host_only
+class TestOtherTracers:
+    @pytest.mark.parametrize("flags", [[], ["-static-libasan"]], ids=["shared", "static"])
+    def test_leak_sanitizer_works_and_it_is_held_until_then(self, proctap, programs, flags):
+        program = programs.build("leaks.c", "-fsanitize=address", "-O0", *flags, text="""
+            #include <dlfcn.h>
+            #include <pthread.h>
+            #include <stdlib.h>
+            #include <unistd.h>
+            void* idle(void* unused) { pause(); return unused; }
+            int main(int argc, char** argv) {
+              pthread_create(&(pthread_t){0}, 0, idle, 0);
+              for (int i = 0; i < 10; ++i) *(volatile char*)malloc(77) = 0;
+              return !dlopen(argv[argc - 1], RTLD_NOW);
+            }""")
+        script = f"{program} {programs.library('plugin.c')} 2>&1 | grep -o 'Direct leak of .* byte'"
+        trace = run_held(proctap, *LOADED, *NEVER, "--", "sh", "-c", script)
+        assert len(trace.events.of("marker")) == 1 and "Direct leak" in trace.stderr
+        assert [str(program) in cause for cause in let_go(trace.events)] == [True]
+
+    @pytest.mark.parametrize("script, proof", [
+        ("strace -f -e trace=exit_group {program} 'exit 7'", "exit_group(7)"),
+        ("gdb -nx -batch -ex run --args {program} 'exit 7'", "exited with code 07"),
+        ("{program} 'threads 2 1' 'sleep 60000' & until grep -q nanosleep /proc/$!/wchan; do :; done;"
+         " gdb -nx -batch -p $! -ex 'info registers pc' -ex kill", ") killed]"),
+    ], ids=["strace", "gdb", "gdb-attach"])
+    def test_a_debugger_works_and_the_rest_stays_held(self, proctap, programs, marker, script, proof):
+        need("gdb"), need("strace")
+        script = script.format(program=marker) + f"; {marker} 'dlopen {programs.library('plugin.c')}'"
+        trace = run_held(proctap, *LOADED, "--", "sh", "-c", script)
+        assert proof in trace.stderr and let_go(trace.events)
+        assert len(trace.events.of("marker")) == 1 and "late_ns" not in trace.events.one("attach")
+
+    def test_what_is_loaded_after_letting_go_is_late(self, proctap, programs, marker):
+        plugin = programs.library("plugin.c")
+        command = need("strace"), "-o", "/dev/null", "sh", "-c", f"{marker}; true"
+        trace = proctap.trace(*LOADED, "--", *command)
+        trace.send(f"dlopen {plugin}")
+        assert trace.wait_for("attach")["late_ns"] > 0
+        trace.close_stdin()
+        assert trace.end().of("gap", reason="late", file=str(plugin))
+
+
+@pytest.mark.no_sanitizer
+class TestPrivilege:
+    @pytest.fixture
+    def setuid(self, programs):
+        """Prints its effective user, its last argument and a variable."""
+        program = programs.build("whoami.c", text="""#include <stdio.h>
+            #include <stdlib.h>
+            #include <unistd.h>
+            int main(int argc, char** argv) {
+              return printf("<%d %s %s>", geteuid(), argv[argc - 1], getenv("WORD")) < 0;
+            }""")
+        os.chown(program, 1, 1)
+        program.chmod(0o4755)
+        return program
+
+    def test_under_root_it_is_kept_and_held(self, proctap, setuid):
+        trace = run_held(proctap, "--user", "nobody", *NEVER, "--", "env", "WORD=b", setuid, "a")
+        assert "<1 a b>" in trace.stderr and not let_go(trace.events)
+
+    @pytest.mark.kernel
+    def test_without_the_capability_it_is_let_go(self, capable, setuid):  # noqa: F811
+        script = f"WORD=b {setuid} a; cd {setuid.parent}; WORD=d ./{setuid.name} c"
+        trace = run_held(capable, *NEVER, "--", "sh", "-c", script, **NOBODY)
+        assert "<1 a b>" in trace.stderr and "<1 c d>" in trace.stderr
+        assert str(setuid) in let_go(trace.events)[0]
+
+    @pytest.mark.parametrize("mode", [0o4755, 0o4111], ids=oct)
+    def test_as_the_command_it_is_never_held(self, capable, setuid, mode):  # noqa: F811
+        setuid.chmod(mode)
+        trace = run_held(capable, *NEVER, "--", setuid, "a", **NOBODY)
+        assert "<1 a " in trace.stderr and let_go(trace.events)
+
+
+class TestCopiedCode:
+    @pytest.fixture
+    def copier(self, programs):
+        return programs.build("copier.c")
+
+    @pytest.mark.parametrize("steps", [
+        pytest.param("mremap step", marks=[pytest.mark.kernel, pytest.mark.portable]),
+        pytest.param("writable step", marks=[pytest.mark.kernel, pytest.mark.portable]),
+        "overwrite step", "elsewhere step step", "fork mremap step", "overwrite fork step",
+        "writable fork step"])
+    def test_it_lives_and_the_copy_is_a_gap(self, proctap, copier, steps):
+        trace = run_held(proctap, *STEP, "--", copier, *steps.split())
+        assert "alive" in trace.stderr and len(trace.events.of("marker")) == 1
+        last = (trace.events.of("fork") or trace.events.of("exec"))[-1]["pid"]
+        assert trace.events.of("gap", reason="copied_code", file=str(copier), pid=last)
+
+    @pytest.mark.parametrize("named", [False, True])
+    def test_every_run_of_a_script_lives(self, proctap, copier, named):
+        script = f"for i in 1 2 3; do sleep 0.2; {copier} mremap step || exit; done"
+        options = ["--binary", copier] if named else []
+        assert run_held(proctap, *options, *STEP, "--", "sh", "-c", script).stderr.count("alive") == 3
+
+    def test_a_copy_after_its_start_up(self, proctap, copier):
+        trace = proctap.trace(*STEP, "--", copier, "pause", "mremap", "step")
+        pid = trace.wait_for("marker")["pid"]
+        trace.until(lambda: state_of(pid)[0] == "S", "it to wait")
+        trace.close_stdin()
+        assert trace.end().of("gap", reason="copied_code")
+
+    @pytest.mark.parametrize("way", ["mremap", "overwrite"])
+    def test_the_copy_outlives_proctap(self, proctap, copier, way):
+        trace = proctap.trace(*STEP, "--", copier, way, "pause", "step")
+        trace.until(lambda: "ready" in trace.stderr, "it to copy")
+        trace.kill()
+        trace.close_stdin()
+        wait_until(lambda: "alive" in trace.stderr, "it to run the copy")
+
+    def test_its_own_breakpoint_still_kills_it(self, proctap, copier):
+        proctap.record(*STEP, "--", copier, "mremap", "trap", status=128 + signal.SIGTRAP)
+
+    def test_a_server_is_let_go_while_its_script_stays_held(self, proctap, copier):
+        script = f"{copier} pause && {copier} mremap step"
+        trace = proctap.trace(*STEP, "--", "sh", "-c", script)
+        server = trace.wait_for("marker")["pid"]
+        wait_until(lambda: is_untraced(server), "it to be let go")
+        trace.close_stdin()
+        assert not let_go(trace.end()) and trace.stderr.count("alive") == 2
