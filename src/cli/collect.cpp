@@ -83,6 +83,7 @@ class Collector {
 
   int run() {
     if (auto opened = session_.open(); !opened) return fail(opened.error());
+    warn_if_idle(current_);
     collect();
     notifier_.stopping();
     const std::jthread extender(extend_stop_timeout, std::cref(notifier_));
@@ -141,9 +142,9 @@ class Collector {
 
   const Invocation& invocation_;
   Request current_;
-  Notifier notifier_;
   ReloadRequests reloads_;
   Session session_;
+  Notifier notifier_;  // it may warn, which waits for standard error until there is a session
 };
 
 }  // namespace
@@ -151,8 +152,10 @@ class Collector {
 int run_collect(const Invocation& invocation) {
   const auto request = load_tracing_request(invocation);
   if (!request) return fail(request.error());
-  warn_if_idle(*request);
-  if (request->check) return report_valid(*request);
+  if (request->check) {
+    warn_if_idle(*request);
+    return report_valid(*request);
+  }
   raise_priority();
   if (auto dropped = kernel::drop_capabilities(request->options); !dropped) {
     return fail(dropped.error());

@@ -69,7 +69,9 @@ Session::Session(Request request, std::function<void()> on_hangup)
     : request_(std::move(request)),
       on_hangup_(std::move(on_hangup)),
       signals_([this](const std::optional<siginfo_t>& info) { return on_signal(info); },
-               on_hangup_ || !is_ignored(SIGHUP)) {}
+               on_hangup_ || !is_ignored(SIGHUP)) {
+  queue_diagnostics();
+}
 
 Result<> Session::open() {
   auto tracer = Tracer::create(request_.options);
@@ -79,17 +81,25 @@ Result<> Session::open() {
   const std::scoped_lock lock(mutex_);
   tracer_.emplace(std::move(*tracer));
   output_ = std::move(*output);
+  listener_.emplace([this](const Error& message) { output_->add_warning(message); });
   phase_ = Phase::running;
   return {};
 }
 
 void Session::run(Sink& sink) {
-  outcome_ = tracer().run(sink);
-  const std::scoped_lock lock(mutex_);
+  if (const Result<Outcome> outcome = tracer().run(sink)) {
+    outcome_ = *outcome;
+  } else {
+    failure_status_ = fail(outcome.error(), has_command());
+  }
+  std::unique_lock lock(mutex_);
   // The command may have started between a signal and the stop that it caused.
   if (undelivered_ != 0) tracer().signal_command(undelivered_);
   awaiting_command_ = false;
   phase_ = Phase::closing;
+  lock.unlock();
+  output().end_run();
+  listener_.reset();
 }
 
 int Session::close() {
@@ -107,9 +117,9 @@ int Session::close() {
 }
 
 int Session::exit_status(const Result<>& written) {
-  if (!outcome_) return fail(outcome_.error(), has_command());
+  if (failure_status_) return *failure_status_;
   if (!written) return fail(written.error(), has_command());
-  if (const std::optional<int> status = outcome_->command_status) return shell_status(*status);
+  if (const std::optional<int> status = outcome_.command_status) return shell_status(*status);
   const std::scoped_lock lock(mutex_);
   return undelivered_ == 0 ? 0 : signal_status(undelivered_);
 }

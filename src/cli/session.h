@@ -8,6 +8,7 @@
 #include <mutex>
 #include <optional>
 
+#include "base/diagnostics.h"
 #include "cli/arguments.h"
 #include "cli/request.h"
 #include "cli/signals.h"
@@ -26,10 +27,11 @@ int report_valid(const Request& request);
 class Session {
  public:
   // Takes over the signals, so no other thread may exist yet. SIGHUP calls `on_hangup`, which
-  // must not block; without one it ends the run.
+  // must not block; without one it ends the run. From here on nothing waits for standard error.
   explicit Session(Request request, std::function<void()> on_hangup = {});
 
-  // The output comes last, so that a refusal to trace truncates no file.
+  // The output comes last, so that a refusal to trace truncates no file. From then until the run
+  // has ended, each error and warning that is printed is also an event.
   Result<> open();
 
   // Valid between open() and close().
@@ -56,7 +58,9 @@ class Session {
   const std::function<void()> on_hangup_;
   std::optional<Tracer> tracer_;
   std::unique_ptr<output::Output> output_;
-  Result<Outcome> outcome_ = Outcome{};
+  std::optional<DiagnosticsListener> listener_;
+  Outcome outcome_;
+  std::optional<int> failure_status_;  // if the run failed
 
   std::mutex mutex_;  // guards what follows, and the signal thread's use of the tracer and output
   Phase phase_ = Phase::opening;

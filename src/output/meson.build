@@ -1,6 +1,6 @@
 output_lib = static_library(
   'output',
-  'live_processes.cpp', 'output.cpp', 'setup.cpp',
+  'live_processes.cpp', 'output.cpp', 'setup.cpp', 'warnings.cpp',
   'format/json_format.cpp', 'format/json_values.cpp', 'format/messages.cpp',
   'format/text_format.cpp',
   'io/destination.cpp', 'io/location.cpp', 'io/log_file.cpp', 'io/writer.cpp',

@@ -9,16 +9,20 @@
 
 #include <atomic>
 #include <limits>
+#include <map>
 #include <mutex>
 
 #include "base/clock.h"
+#include "base/diagnostics.h"
 #include "base/errors.h"
 #include "output/format/missing.h"
 #include "output/io/writer.h"
+#include "output/kept_event.h"
 #include "output/live_processes.h"
 #include "output/metrics/metrics.h"
 #include "output/rotation.h"
 #include "output/setup.h"
+#include "output/warnings.h"
 
 namespace proctap::output {
 namespace {
@@ -29,6 +33,7 @@ constexpr std::size_t kCongested = 7 * kChunkSize;
 constexpr std::size_t kMarkerLimit = 8 * kChunkSize;
 constexpr std::size_t kPeriodicLimit = 9 * kChunkSize;  // a long stall makes many of these
 constexpr std::size_t kLifecycleLimit = 12 * kChunkSize;
+constexpr std::size_t kNoticeLimit = 13 * kChunkSize;  // of gaps and warnings
 constexpr std::size_t kAlways = std::numeric_limits<std::size_t>::max();
 
 constexpr std::size_t kCheckedEachSecond = 512;
@@ -41,7 +46,8 @@ bool is_any(const Event& event) {
 std::size_t buffer_limit_for(const Event& event) {
   if (is_any<event::Marker, event::Span>(event)) return kMarkerLimit;
   if (is_any<event::Stats, event::Lost>(event)) return kPeriodicLimit;
-  if (is_any<event::Start, event::Ready, event::Summary>(event)) return kAlways;
+  if (is_any<event::Gap>(event)) return kNoticeLimit;
+  if (is_any<event::Start, event::Ready>(event)) return kAlways;
   return kLifecycleLimit;
 }
 
@@ -70,28 +76,72 @@ class BufferedOutput final : public Output {
     if (is_any<event::Marker>(event)) [[likely]] {
       return put(event, kMarkerLimit);
     }
-    const bool accepted = setup_.settings.format == Format::bare && !is_message(event.body)
-                              ? warn_if_loss(event)
-                              : put(event, buffer_limit_for(event));
-    observe(event);
+    if (const auto* const warning = std::get_if<event::Warning>(&event.body)) {
+      if (summary_) return true;  // warn() has taken it
+      warnings_.add({event.boot_ns, {std::string(warning->cause), std::string(warning->hint)}});
+      put_warnings(kNoticeLimit);
+      return true;
+    }
+    if (is_any<event::Summary>(event)) {
+      summary_.emplace(event);
+      return true;
+    }
+    if (is_any<event::Ready>(event)) put_warnings(kNoticeLimit);
+    bool accepted = true;
+    if (setup_.settings.format == Format::bare && !is_message(event.body)) {
+      print_if_missing(event);
+    } else {
+      accepted = put(event, buffer_limit_for(event));
+    }
+    observe(event, accepted);
     return accepted;
   }
 
   void flush() override {
     if (reopened_.load(std::memory_order_relaxed)) adopt_newest();
-    if (rotation_.is_timed() && !ended_ && !congested() && rotation_.is_due(boot_now())) {
+    put_warnings(kNoticeLimit);
+    if (rotation_.is_timed() && !summary_ && !ended_ && !congested() &&
+        rotation_.is_due(boot_now())) {
       rotate(Time::now());
     }
     writer_.flush();
   }
 
-  void warn(const Error& warning) override { writer_.warn(warning); }
+  // After its summary, the tracer can no longer send the event.
+  void warn(const Error& warning) override {
+    print_warning_unheard(warning);
+    if (summary_) add_warning(warning);
+  }
+
+  void add_warning(const Error& warning) override { warnings_.add({boot_now(), warning}); }
+
+  void end_run() override {
+    if (!summary_) return;
+    if (setup_.metrics_file) setup_.metrics_file->wait_until_written();
+    writer_.wait_briefly();
+    put_warnings(kAlways);
+    Event last = summary_->event();
+    if (last_warning_.boot_ns > last.boot_ns) {
+      last.boot_ns = last_warning_.boot_ns;
+      last.unix_ns = last_warning_.unix_ns;
+    }
+    auto& summary = std::get<event::Summary>(last.body);
+    const std::vector<std::uint64_t> counts = with_all_warnings(summary.events);
+    summary.events = counts;
+    if (setup_.settings.format != Format::bare) put(last, kAlways);
+    writer_.flush();
+    summary_.reset();
+    ended_ = true;
+  }
 
   void status(const Status& status) override {
     live_.check_existence(kCheckedEachSecond);
-    if (setup_.metrics_file) {
-      setup_.metrics_file->publish(metrics_.render(status, writer_.unwritten()));
-    }
+    put_warnings(kNoticeLimit);
+    if (!setup_.metrics_file) return;
+    const std::vector<std::uint64_t> counts = with_all_warnings(status.events);
+    Status whole = status;
+    whole.events = counts;
+    setup_.metrics_file->publish(metrics_.render(whole, writer_.unwritten()));
   }
 
   [[nodiscard]] bool congested() const override { return writer_.weight() >= kCongested; }
@@ -114,7 +164,8 @@ class BufferedOutput final : public Output {
   void forget_command_lines() override { forgetting_ = true; }
 
   Result<> finish(std::optional<std::chrono::nanoseconds> patience) override {
-    if (setup_.metrics_file) setup_.metrics_file->wait_until_written();
+    end_run();
+    if (!ended_ && setup_.metrics_file) setup_.metrics_file->wait_until_written();
     return writer_.finish(patience);
   }
 
@@ -138,10 +189,45 @@ class BufferedOutput final : public Output {
     return true;
   }
 
-  // Of the events that `bare` leaves out, loss goes to standard error.
-  bool warn_if_loss(const Event& event) {
-    const auto* const lost = std::get_if<event::Lost>(&event.body);
-    return lost == nullptr || writer_.warn({"lost " + describe(*lost)});
+  // Those that have no room yet wait for the next call.
+  void put_warnings(std::size_t limit) {
+    if (!start_ns_ || ended_) return;
+    while (writer_.weight() < limit) {
+      const std::optional<Warnings::Entry> next = warnings_.take();
+      if (!next) return;
+      const Time now = Time::now();
+      const std::uint64_t boot_ns = std::max(next->boot_ns, *start_ns_);
+      last_warning_ = {boot_ns, now.unix_ns - static_cast<std::int64_t>(now.boot_ns - boot_ns)};
+      ++warnings_written_;
+      if (!shows_warnings()) continue;
+      put({boot_ns, last_warning_.unix_ns, event::Warning{next->warning.cause, next->warning.hint}},
+          kAlways);
+    }
+  }
+
+  [[nodiscard]] bool shows_warnings() const {
+    const Format format = setup_.settings.format;
+    return format == Format::json ||
+           (format == Format::text && !setup_.destination->shows_standard_error());
+  }
+
+  // The tracer has counted only its own.
+  [[nodiscard]] std::vector<std::uint64_t> with_all_warnings(
+      std::span<const std::uint64_t> by_type) const {
+    constexpr std::size_t kWarning = kEventIndex<event::Warning>;
+    std::vector<std::uint64_t> counts(by_type.begin(), by_type.end());
+    if (counts.size() > kWarning) counts[kWarning] = warnings_written_;
+    return counts;
+  }
+
+  // Of the events that `bare` leaves out, loss and gaps go to standard error.
+  static void print_if_missing(const Event& event) {
+    if (const auto* const lost = std::get_if<event::Lost>(&event.body)) {
+      print_warning_unheard({"lost " + describe(*lost)});
+    } else if (const auto* const gap = std::get_if<event::Gap>(&event.body)) {
+      const std::string whose = gap->process ? " of pid " + std::to_string(gap->process->pid) : "";
+      print_warning_unheard({"gap" + whose + ": " + describe(*gap)});
+    }
   }
 
   // Returns how many bytes it appended.
@@ -152,15 +238,22 @@ class BufferedOutput final : public Output {
     return lines.size() - before;
   }
 
-  void observe(const Event& event) {
+  void observe(const Event& event, bool accepted) {
     if (const auto* const span = std::get_if<event::Span>(&event.body)) {
       if (setup_.metrics_file) metrics_.add(*span);
     } else if (const auto* const stats = std::get_if<event::Stats>(&event.body)) {
       if (setup_.metrics_file) metrics_.add(*stats);
-    } else if (is_any<event::Ready, event::Stopped, event::Summary>(event)) {
-      ended_ = is_any<event::Summary>(event);
+    } else if (const auto* const gap = std::get_if<event::Gap>(&event.body)) {
+      if (!accepted) return;  // it will come again
+      if (gap->duration_ns) {
+        open_gaps_.erase(gap->id);
+      } else {
+        open_gaps_.try_emplace(gap->id, event);
+      }
+    } else if (is_any<event::Ready, event::Stopped>(event)) {
       writer_.flush();  // someone is waiting for these
     } else {
+      if (is_any<event::Start>(event)) start_ns_ = event.boot_ns;
       live_.observe(event);
     }
   }
@@ -172,10 +265,14 @@ class BufferedOutput final : public Output {
 
   void begin_file(std::uint64_t existing, Time time) {
     std::uint64_t opening = 0;
-    live_.replay(time.boot_ns, [&](const EventBody& body) {
-      opening += format({time.boot_ns, time.unix_ns, body}, /*repeat=*/true);
+    const auto repeat = [&](const Event& event) {
+      opening += format(event, /*repeat=*/true);
       writer_.lines_added();
+    };
+    live_.replay(time.boot_ns, [&](const EventBody& body) {
+      repeat({time.boot_ns, time.unix_ns, body});
     });
+    for (const auto& [id, gap] : open_gaps_) repeat(gap.event());
     rotation_.begin_file(existing + opening, opening, boot_now());
   }
 
@@ -200,7 +297,13 @@ class BufferedOutput final : public Output {
   Writer writer_;
   Rotation rotation_;
   std::uint64_t seq_ = 0;
+  std::optional<std::uint64_t> start_ns_;
+  std::optional<KeptEvent> summary_;  // from when the tracer sends it until it is written
   bool ended_ = false;
+  Warnings warnings_;
+  Time last_warning_;
+  std::uint64_t warnings_written_ = 0;
+  std::map<std::uint64_t, KeptEvent> open_gaps_;  // by id
   LiveProcesses live_;
   Metrics metrics_;
 

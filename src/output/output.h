@@ -27,7 +27,7 @@ struct Settings {
 // Finds the mistakes that show without opening anything.
 Result<> validate(const Settings& settings);
 
-// Never blocks its caller on the reader or the disk. Warnings go to standard error.
+// Never blocks its caller on the reader or the disk. warn() prints on standard error.
 class Output : public Sink {
  public:
   static Result<std::unique_ptr<Output>> open(const Settings& settings);
@@ -44,6 +44,13 @@ class Output : public Sink {
   // From the next reopening on, new files repeat none of the command lines seen until then. Safe
   // in any thread, and in `agree`.
   virtual void forget_command_lines() = 0;
+
+  // Makes a `warning` event of a message that the tracer knows nothing of. Safe in any thread.
+  virtual void add_warning(const Error& warning) = 0;
+
+  // The `summary` waits for this call, or for finish(), so that what goes wrong at the end of a run
+  // can still come before it. Call it in the tracer's thread, once the tracer has returned.
+  virtual void end_run() = 0;
 
   // Writes what is still buffered. Fails if `patience` passes without progress; none waits until
   // hurry() is called. A reader that has gone away is no error.

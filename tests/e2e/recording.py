@@ -69,11 +69,19 @@ class Recording:
         else:
             self.add("span", at + duration, **fields, duration_ns=duration)
 
+    def gap(self, at, number, reason, file=None, detail="", duration=None, **more):
+        """One line of a gap that began `at`."""
+        if duration is not None:
+            more["duration_ns"] = duration
+        self.add("gap", at + (duration or 0), reason=reason, id=number, file=file, detail=detail,
+                 **more)
+
     def rotate(self, at):
         self.add("start", at, **self._start, repeat=True)
 
-    def end(self, at, lost=0, hits=None):
-        self.add("summary", at, events={}, lost=lost, hits=hits or {}, unmatched=[], leaked=0)
+    def end(self, at, lost=0, hits=None, **more):
+        self.add("summary", at, events={}, lost=lost, hits=hits or {}, unmatched=[], leaked=0,
+                 **more)
         return self
 
     def bytes(self, first=0, last=None):
@@ -102,6 +110,24 @@ def build():
     recording.exit(910 * MS, good)
     recording.exit(SECOND, make, code=2)
     return recording.end(SECOND)
+
+
+def with_gaps():
+    """44 gaps: two brief ones, one that ends, a flood, and one that a second file repeats."""
+    recording = Recording()
+    vm = recording.spawn(0, 10, ["vm"])
+    whose = {key: vm[key] for key in ("pid", "proc_id", "comm")}
+    recording.gap(MS, 1, "late", "/bin/vm", "it ran first", duration=2 * MS)
+    recording.gap(10 * MS, 2, "late", "/bin/vm", "and again", duration=3 * MS)
+    recording.gap(100 * MS, 3, "refused", "/lib/a.so", "no descriptor", **whose)
+    recording.gap(200 * MS, 4, "semaphore", "/bin/vm", "it is in .bss")
+    recording.gap(100 * MS, 3, "refused", "/lib/a.so", "no descriptor", 300 * MS, **whose)
+    recording.gap(500 * MS, 5, "late", None, "too many", duration=100 * MS, merged=40)
+    for at in 650, 700:
+        recording.add("warning", at * MS, cause="reload failed", hint="mend the file")
+    recording.rotate(800 * MS)
+    recording.gap(200 * MS, 4, "semaphore", "/bin/vm", "it is in .bss", repeat=True)
+    return recording.end(SECOND, gaps=44, unmatched_selectors=["--exe x"])
 
 
 def hostile():

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from harness import need, wait_until
-from recording import MS, SAMPLE, SECOND, Recording, build, hostile, output_of
+from recording import MS, SAMPLE, SECOND, Recording, build, hostile, output_of, with_gaps
 
 pytestmark = pytest.mark.host_only
 
@@ -90,6 +90,18 @@ def test_durations_and_words_are_spelled_as_in_the_report(open_page, proctap, tm
     rows = tree.splitlines()[:len(durations)]
     assert page.value(f"{durations}.map(durationText)") == [row.split()[1] for row in rows]
     assert rows[0].endswith("  " + page.value("model.processes[0].title"))
+
+
+def test_gaps_and_warnings_head_the_page_and_have_lanes(open_page):
+    page = open_page(with_gaps())
+    assert page.text("#notices .loss").startswith("Gaps: 44 gaps in which hits may be missing")
+    assert "reload failed (2 times); hint: mend the file" in page.text("#notices")
+    page.find("#notices .loss summary").click()
+    assert page.text("#notices .loss li") == "semaphore in /bin/vm, with no end: it is in .bss"
+    assert page.value("timeline.rows.map(row => row.label ?? '')") == [
+        "gaps", "gaps", "warnings", ""]
+    page.at(0, 250 * MS).click().perform()
+    assert re.search(r"refused.*/lib/a.so.*no descriptor.*300ms", page.text("#panel"), re.DOTALL)
 
 
 def test_bars_details_and_folding(open_page):

@@ -55,7 +55,6 @@ struct Backlog {
   std::condition_variable changed;  // for whoever waits for the writer
   std::deque<Chunk> chunks;
   std::vector<Buffer> spare;
-  std::deque<Error> warnings;  // the first may be being printed
   Route newest;
   bool asleep = false;  // the writer needs `wake` to notice a chunk
   bool ended = false;

@@ -12,7 +12,7 @@
 #include "base/clock.h"
 #include "base/fd_path.h"
 #include "base/handle.h"
-#include "output/io/quiet_thread.h"
+#include "base/quiet_thread.h"
 
 namespace proctap::output {
 

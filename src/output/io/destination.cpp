@@ -146,6 +146,13 @@ Result<std::shared_ptr<Destination>> open_inherited(int number, const std::strin
 
 }  // namespace
 
+bool Destination::shows_standard_error() const {
+  FileStatus own{};
+  FileStatus standard_error{};
+  return is_terminal() && ::fstat(descriptor(), &own) == 0 &&
+         ::fstat(STDERR_FILENO, &standard_error) == 0 && same_file(own, standard_error);
+}
+
 Result<std::shared_ptr<Destination>> Destination::open(const std::string& path, bool append) {
   if (const auto number = inherited_descriptor(path)) return open_inherited(*number, path);
   auto location = Location::of(path);

@@ -19,7 +19,8 @@ struct Written {
   int error = 0;  // an errno; EAGAIN: poll descriptor(); EPIPE: the reader has gone for good
 };
 
-// Only the writer thread calls write(), descriptor(), rotate() and abandon().
+// Only the writer thread calls write(), rotate() and abandon(), and descriptor() unless it is a
+// terminal.
 class Destination {
  public:
   // An empty path is standard output. With `append`, a FIFO outlives its readers.
@@ -38,6 +39,8 @@ class Destination {
   // What to poll for room and for a reader that leaves; -1 if there is nothing.
   [[nodiscard]] virtual int descriptor() const { return -1; }
   [[nodiscard]] virtual bool is_terminal() const { return false; }
+  // Whether it is the terminal that standard error goes to.
+  [[nodiscard]] bool shows_standard_error() const;
   // True if a reader that leaves may be followed by another.
   [[nodiscard]] virtual bool outlives_readers() const { return false; }
   [[nodiscard]] virtual bool can_rotate() const { return false; }

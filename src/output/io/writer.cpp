@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <sys/eventfd.h>
 
-#include "output/io/quiet_thread.h"
+#include "base/quiet_thread.h"
 
 namespace proctap::output {
 namespace {
@@ -14,7 +14,7 @@ using std::chrono::milliseconds;
 // A buffer has twice a chunk's size, so that a long last line needs no reallocation. The spare half
 // costs no memory until it is touched.
 constexpr std::size_t kChunkCapacity = 2 * kChunkSize;
-constexpr std::size_t kMostWarnings = 4096;
+constexpr milliseconds kBriefWait{100};
 constexpr milliseconds kProgressCheck{20};
 constexpr milliseconds kStopPatience{250};
 constexpr milliseconds kUnfinishedPatience{1000};
@@ -81,19 +81,17 @@ void Writer::redirect(std::shared_ptr<Destination> destination) {
   std::swap(backlog_->newest, previous);
 }
 
-bool Writer::warn(const Error& warning) {
-  const std::lock_guard guard(backlog_->mutex);
-  if (backlog_->warnings.size() >= kMostWarnings) return false;
-  backlog_->warnings.push_back(warning);
-  wake();
-  return true;
+void Writer::wait_briefly() {
+  flush();
+  std::unique_lock lock(backlog_->mutex);
+  backlog_->changed.wait_for(lock, kBriefWait, [&] { return backlog_->weight == 0; });
 }
 
 Result<> Writer::finish(std::optional<std::chrono::nanoseconds> patience) {
   flush();
   Backlog& backlog = *backlog_;
   std::unique_lock lock(backlog.mutex);
-  const auto done = [&] { return backlog.weight == 0 && backlog.warnings.empty(); };
+  const auto done = [&] { return backlog.weight == 0; };
   std::uint64_t unwritten = backlog.unwritten;
   Clock::time_point progress = Clock::now();
   while (!backlog.changed.wait_for(lock, kProgressCheck, done)) {

@@ -10,7 +10,8 @@
 
 namespace proctap::output {
 
-// Only finish() and the destructor wait. But for hurry(), it is for one thread at a time.
+// Only wait_briefly(), finish() and the destructor wait. But for hurry(), it is for one thread at a
+// time.
 class Writer {
  public:
   // `wake` is an eventfd.
@@ -32,15 +33,15 @@ class Writer {
   void rotate(std::uint32_t keep);
   void redirect(std::shared_ptr<Destination> destination);
 
-  // Prints on standard error, which may be stalled too. False if too many are waiting.
-  bool warn(const Error& warning);
-
   // The memory that unwritten lines hold. It grows only in calls from the appending thread.
   [[nodiscard]] std::size_t weight() const {
     return backlog_->weight.load(std::memory_order_relaxed);
   }
   [[nodiscard]] std::uint64_t unwritten() const { return backlog_->unwritten; }
   [[nodiscard]] bool closed() const { return backlog_->closed.load(std::memory_order_relaxed); }
+
+  // Gives the thread a moment to write all lines, and to warn if it cannot.
+  void wait_briefly();
 
   // As those of Output.
   Result<> finish(std::optional<std::chrono::nanoseconds> patience);

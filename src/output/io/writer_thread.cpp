@@ -33,7 +33,6 @@ class Drain {
 
   void run() {
     while (!backlog_.stop) {
-      print_warnings();
       if (std::optional<Chunk> chunk = take()) {
         write_chunk(*chunk);
         release(std::move(*chunk));
@@ -44,18 +43,6 @@ class Drain {
   }
 
  private:
-  void print_warnings() {
-    std::unique_lock lock(backlog_.mutex);
-    while (!backlog_.warnings.empty()) {
-      const Error warning = backlog_.warnings.front();
-      lock.unlock();
-      print_warning(warning);
-      lock.lock();
-      backlog_.warnings.pop_front();
-      backlog_.changed.notify_all();
-    }
-  }
-
   std::optional<Chunk> take() {
     const std::lock_guard guard(backlog_.mutex);
     backlog_.asleep = backlog_.chunks.empty();
@@ -158,7 +145,6 @@ class Drain {
   }
 
   void wait_out(int error) {
-    print_warnings();
     if (error != EAGAIN) report(error);
     if (error == EAGAIN ? wait(POLLOUT, kForever) : wait(0, kRetryMs)) backlog_.closed = true;
   }

@@ -127,6 +127,10 @@ std::string Metrics::render(const Status& status, std::uint64_t buffered) const 
   for (std::size_t stage = 0; stage < status.lost.size(); ++stage) {
     lost.sample("stage", kLossStageNames[stage], status.lost[stage]);
   }
+  Family gaps(out, "gaps_total", "counter", "Times in which hits may be missing, by reason.");
+  for (std::size_t reason = 0; reason < status.gaps.size(); ++reason) {
+    gaps.sample("reason", kGapReasonNames[reason], status.gaps[reason]);
+  }
   const auto gauge = [&](std::string_view name, std::uint64_t value, std::string_view help) {
     Family(out, name, "gauge", help).sample(value);
   };

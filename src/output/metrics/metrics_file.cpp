@@ -8,8 +8,8 @@
 
 #include "base/diagnostics.h"
 #include "base/errors.h"
+#include "base/quiet_thread.h"
 #include "output/io/location.h"
-#include "output/io/quiet_thread.h"
 
 namespace proctap::output {
 namespace {

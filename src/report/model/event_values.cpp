@@ -126,6 +126,11 @@ std::optional<std::vector<std::string>> words_of(const Argv& argv) {
   return words;
 }
 
+std::string clipped(std::string_view text, std::size_t most) {
+  if (text.size() <= most) return valid_utf8(text);
+  return valid_utf8(without_cut_character(text.substr(0, most))) + "...";
+}
+
 std::string marker_name(std::string_view provider, std::string_view name) {
   std::string joined = std::string(provider).append(":").append(name);
   if (!is_utf8(joined)) joined = valid_utf8(joined);

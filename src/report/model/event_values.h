@@ -23,6 +23,9 @@ Subject subject_of(const EventBody& body);
 std::optional<std::string> text_of(Text value);
 std::optional<std::vector<std::string>> words_of(const Argv& argv);
 
+// Valid UTF-8 that ends in "..." if `text` has more than `most` bytes.
+std::string clipped(std::string_view text, std::size_t most);
+
 // "provider:name"
 std::string marker_name(std::string_view provider, std::string_view name);
 inline std::string marker_name(const event::Marker& marker) {

@@ -33,7 +33,8 @@ std::uint64_t Findings::cpu_ns() const {
 }
 
 bool Findings::write(const Event& event) {
-  return runs.write(event) && processes.write(event) && markers.write(event) && erlang.write(event);
+  return runs.write(event) && gaps.write(event) && warnings.write(event) &&
+         processes.write(event) && markers.write(event) && erlang.write(event);
 }
 
 }  // namespace proctap::report

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "report/model/erlang.h"
+#include "report/model/gaps.h"
 #include "report/model/markers.h"
 #include "report/model/processes.h"
 #include "report/model/runs.h"
@@ -29,6 +30,8 @@ struct Findings final : Sink {
 
   std::size_t top;  // rows in a ranking
   Runs runs;
+  Gaps gaps{runs};
+  Warnings warnings;
   Processes processes{runs};
   Markers markers{runs, top};
   Erlang erlang{processes};

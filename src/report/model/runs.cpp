@@ -9,6 +9,15 @@
 #include "report/words.h"
 
 namespace proctap::report {
+namespace {
+
+std::vector<std::string> texts_of(std::span<const std::string_view> words) {
+  std::vector<std::string> texts;
+  for (const std::string_view word : words) texts.push_back(valid_utf8(word));
+  return texts;
+}
+
+}  // namespace
 
 void Runs::switch_to_run(const event::Start& start) {
   const std::string id = valid_utf8(start.run_id);
@@ -41,20 +50,19 @@ bool Runs::write(const Event& event) {
   if (runs_.empty()) switch_to_run({});
   ++events_;
   now_ = moment_of(event);
-  begin_ = std::min(begin_, now_);
+  if (!std::holds_alternative<event::Gap>(event.body)) begin_ = std::min(begin_, now_);
   end_ = std::max(end_, now_);
   Run& run = runs_[current_];
   if (const auto* const lost = std::get_if<event::Lost>(&event.body)) {
     lost_by_stage_[valid_utf8(stage_name(*lost))] += lost->count;
     run.lost += lost->count;
   } else if (const auto* const summary = std::get_if<event::Summary>(&event.body)) {
-    run.complete = true;
+    run.has_summary = true;
     run.total = summary->lost;
     run.leaked = summary->leaked;
-    run.unmatched.clear();
-    for (const std::string_view pattern : summary->unmatched) {
-      run.unmatched.push_back(valid_utf8(pattern));
-    }
+    run.gaps = summary->gaps;
+    run.unmatched = texts_of(summary->unmatched);
+    run.unmatched_selectors = texts_of(summary->unmatched_selectors);
   }
   return true;
 }
@@ -67,7 +75,7 @@ Loss Runs::loss() const {
   for (const Run& run : runs_) {
     loss.events += std::max(run.lost, run.total);
     if (run.total > run.lost) loss.stages["unknown"] += run.total - run.lost;
-    if (!run.complete) ++loss.unfinished_runs;
+    if (!run.has_summary) ++loss.unfinished_runs;
   }
   return loss;
 }

@@ -1,6 +1,7 @@
 // The runs in a recording, its clock, and everything that is missing from it.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -17,11 +18,12 @@ namespace proctap::report {
 struct Run {
   std::string id{}, host{}, kernel{}, version{};
   std::uint32_t boot = 0;
-  bool complete = false;     // its `summary` is there
+  bool has_summary = false;
   std::uint64_t lost = 0;    // by its `lost` lines, so without those in files that were not given
   std::uint64_t total = 0;   // lost, by its `summary`
   std::uint64_t leaked = 0;  // by its `summary`
-  std::vector<std::string> unmatched{};
+  std::uint64_t gaps = 0;    // by its `summary`
+  std::vector<std::string> unmatched{}, unmatched_selectors{};
 };
 
 struct Loss {
@@ -43,6 +45,7 @@ class Runs final : public Sink {
   // When the last event given to write() happened, and in which of the recording's boots. A
   // `proc_id` is unique only within one boot.
   [[nodiscard]] Moment now() const { return now_; }
+  [[nodiscard]] std::size_t run() const { return current_; }  // its position in all()
   [[nodiscard]] std::uint32_t boot() const { return runs_[current_].boot; }
 
   [[nodiscard]] const std::vector<Run>& all() const { return runs_; }
@@ -50,8 +53,8 @@ class Runs final : public Sink {
   [[nodiscard]] std::uint64_t events() const { return events_ - read_.repeated_starts; }
   [[nodiscard]] std::uint64_t unknown_events() const { return read_.unknown_events; }
 
-  // The first and last event's.
-  [[nodiscard]] Moment begin() const { return begin_; }
+  // The first and last event's. A gap may have begun earlier.
+  [[nodiscard]] Moment begin() const { return std::min(begin_, end_); }
   [[nodiscard]] Moment end() const { return end_; }
   [[nodiscard]] std::string time_of_day(Moment moment) const;
 
@@ -75,7 +78,7 @@ class Runs final : public Sink {
   std::uint64_t events_ = 0;
 };
 
-// Each kind of loss as a sentence; empty if the recording is whole.
+// Each kind of loss as a sentence; empty if there was none.
 std::vector<std::string> describe(const Loss& loss);
 
 }  // namespace proctap::report

@@ -25,10 +25,10 @@ void Sample::offer(Key key, Hit hit, const std::function<std::string()>& details
   if (series_.size() >= Markers::kMaxNames && !series_.contains(key)) {
     key.second = Markers::kOtherName;
   }
-  const bool is_span = key.first == Kind::span;
+  const bool lasts = key.first == Kind::span || key.first == Kind::gap;
   Series& series = series_[std::move(key)];
   ++series.seen;
-  hit.rank = is_span ? static_cast<std::uint64_t>(hit.duration) : scrambled(series.seen);
+  hit.rank = lasts ? static_cast<std::uint64_t>(hit.duration) : scrambled(series.seen);
   if (hit.rank < series.floor) return;
   hit.details = details();
   hit.details.shrink_to_fit();

@@ -30,10 +30,10 @@ struct Series {
 };
 
 // Keeps everything until its budget is spent. Then it halves whichever series costs most, so rare
-// names stay whole. Of spans the longest stay; of other hits, an even random share.
+// names stay whole. Of spans and gaps the longest stay; of other hits, an even random share.
 class Sample {
  public:
-  enum class Kind : std::uint8_t { marker, span, stats, lost };
+  enum class Kind : std::uint8_t { marker, span, stats, lost, gap, warning };
   using Key = std::pair<Kind, std::string>;
 
   // What a hit costs beside its details.

@@ -16,7 +16,8 @@ namespace {
 
 constexpr std::size_t kBudget = std::size_t{24} << 20U;
 constexpr std::string_view kDataSlot = "{{data}}";
-constexpr std::array<std::string_view, 4> kKindNames{"marker", "span", "stats", "lost"};
+constexpr std::array<std::string_view, 6> kKindNames{"marker", "span", "stats",
+                                                     "lost",   "gap",  "warning"};
 
 // Alternating names and values. All are strings: JavaScript would round a 64-bit integer.
 class Details {
@@ -75,6 +76,23 @@ std::string details_of(const event::Lost& lost) {
   return std::move(details).json();
 }
 
+std::string details_of(const GapRecord& gap) {
+  Details details;
+  if (gap.file) details.add("file", *gap.file);
+  details.add("detail", gap.detail);
+  if (gap.pid) details.add("pid", std::to_string(*gap.pid));
+  if (gap.count > 1) details.add("merged", std::to_string(gap.count));
+  if (!gap.end) details.add(" unfinished", "its end is not in the recording");
+  return std::move(details).json();
+}
+
+std::string details_of(const event::Warning& warning) {
+  Details details;
+  details.add("cause", valid_utf8(warning.cause));
+  if (!warning.hint.empty()) details.add(" hint", valid_utf8(warning.hint));
+  return std::move(details).json();
+}
+
 // All that the page shows: the report, and a sample of the hits.
 struct PageData final : Sink {
   bool write(const Event& event) override {
@@ -91,8 +109,19 @@ struct PageData final : Sink {
     } else if (const auto* const lost = std::get_if<event::Lost>(&event.body)) {
       sample.offer({Sample::Kind::lost, valid_utf8(stage_name(*lost))}, {.begin = now},
                    [&] { return details_of(*lost); });
+    } else if (const auto* const gap = std::get_if<event::Gap>(&event.body)) {
+      if (gap->duration_ns) offer(GapRecord(*gap, now));
+    } else if (const auto* const warning = std::get_if<event::Warning>(&event.body)) {
+      sample.offer({Sample::Kind::warning, "warning"}, {.begin = now},
+                   [&] { return details_of(*warning); });
     }
     return true;
+  }
+
+  void offer(const GapRecord& gap) {
+    const Moment end = gap.end.value_or(findings.runs.end());
+    sample.offer({Sample::Kind::gap, gap.reason}, {.begin = gap.begin, .duration = end - gap.begin},
+                 [&] { return details_of(gap); });
   }
 
   void offer(Sample::Kind kind, const event::Marker& marker, std::int64_t duration,
@@ -126,6 +155,16 @@ void write_series(const Sample& sample, const Findings& findings, JsonWriter& js
   json.close();
 }
 
+// The sentences at the head of the page.
+void write_notices(const Findings& findings, JsonWriter& json) {
+  json.field("loss", describe(findings.runs.loss()));
+  json.key("gaps").open_object().field("summary", describe(findings.gaps)).key("rows").open_array();
+  for (const GapRow* row : findings.gaps.rows()) json.line().value(describe(*row));
+  json.close().close().key("warnings").open_array();
+  for (const Warnings::Row& row : findings.warnings.rows) json.line().value(describe(row));
+  json.close();
+}
+
 }  // namespace
 
 Result<> export_html(const Source& source, Destination& out) {
@@ -134,12 +173,13 @@ Result<> export_html(const Source& source, Destination& out) {
   PROCTAP_TRY(totals);
   Findings& findings = data.findings;
   findings.runs.set_read_totals(*totals);
+  for (const auto& [id, open] : findings.gaps.open()) data.offer(open.gap);
 
   const std::size_t slot = kPageText.find(kDataSlot);
   out.write(kPageText.substr(0, slot));
   JsonWriter json(out, JsonWriter::Setting::script);
-  json.open_object().field("loss", describe(findings.runs.loss())).key("report");
-  write_json_report(findings, json);
+  write_notices(findings, json.open_object());
+  write_json_report(findings, json.key("report"));
   write_series(data.sample, findings, json.key("series"));
   json.close();
   out.write(kPageText.substr(slot + kDataSlot.size()));

@@ -26,7 +26,32 @@ void write_loss(const Loss& loss, JsonWriter& json) {
       .close();
 }
 
-void write_recording(const Runs& runs, JsonWriter& json) {
+void write_gaps(const Findings& findings, JsonWriter& json) {
+  json.line().key("gaps").open_object().field("count", findings.gaps.count());
+  json.key("reasons").open_object();
+  for (const auto& [reason, count] : findings.gaps.by_reason()) json.field(reason, count);
+  json.close().key("rows").open_array();
+  for (const GapRow* row : findings.gaps.rows()) {
+    const GapRecord& first = row->first;
+    json.line().open_object().field("reason", first.reason).field("file", first.file);
+    json.field("count", row->count).field("open", row->open).field("duration_ns", row->duration_ns);
+    json.field("detail", first.detail).field("pid", first.pid);
+    json.field("offset_ns", first.begin - findings.runs.begin()).close();
+  }
+  json.close().close();
+}
+
+void write_warnings(const Warnings& warnings, JsonWriter& json) {
+  json.line().key("warnings").open_object().field("count", warnings.count).key("rows").open_array();
+  for (const Warnings::Row& row : warnings.rows) {
+    json.line().open_object().field("cause", row.cause).field("hint", row.hint);
+    json.field("count", row.count).close();
+  }
+  json.close().close();
+}
+
+void write_recording(const Findings& findings, JsonWriter& json) {
+  const Runs& runs = findings.runs;
   json.line()
       .field("schema", kSchemaVersion)
       .field("begin", runs.time_of_day(runs.begin()))
@@ -35,10 +60,14 @@ void write_recording(const Runs& runs, JsonWriter& json) {
       .field("events", runs.events())
       .field("unknown_events", runs.unknown_events());
   json.line().key("runs").open_array();
-  for (const Run& run : runs.all()) {
+  for (std::size_t position = 0; position < runs.all().size(); ++position) {
+    const Run& run = runs.all()[position];
+    const std::uint64_t gaps = findings.gaps.count_in_run(position);
     json.line().open_object().field("run_id", run.id).field("host", run.host);
-    json.field("kernel", run.kernel).field("version", run.version).field("complete", run.complete);
-    json.field("unmatched", run.unmatched).field("leaked", run.leaked).close();
+    json.field("kernel", run.kernel).field("version", run.version);
+    json.field("complete", run.has_summary && gaps == 0);
+    json.field("unmatched", run.unmatched).field("leaked", run.leaked).field("gaps", gaps);
+    json.field("unmatched_selectors", run.unmatched_selectors).close();
   }
   json.close();
 }
@@ -178,7 +207,9 @@ void write_process_fields(const ProcessRecord& process, JsonWriter& json) {
 void write_json_report(const Findings& findings, JsonWriter& json) {
   json.open_object();
   write_loss(findings.runs.loss(), json);
-  write_recording(findings.runs, json);
+  write_gaps(findings, json);
+  write_warnings(findings.warnings, json);
+  write_recording(findings, json);
   write_processes(findings, json);
   write_programs(findings.programs(), json);
   write_markers(findings.markers, json);

@@ -13,6 +13,7 @@
 
 #include "base/errors.h"
 #include "base/value_text.h"
+#include "report/model/gaps.h"
 #include "report/model/processes.h"
 #include "report/render/json_report.h"
 #include "report/render/json_writer.h"
@@ -44,6 +45,7 @@ class Perfetto final : public Sink {
   bool write(const Event& recorded) override {
     begin_once();
     runs_.write(recorded);
+    gaps_.write(recorded);
     processes_.write(recorded);
     const ProcessRecord* process = processes_.current();
     if (process == nullptr) {
@@ -63,11 +65,14 @@ class Perfetto final : public Sink {
   void finish(const ReadTotals& totals) {
     runs_.set_read_totals(totals);
     while (!threads_.empty()) end_thread(threads_.begin(), runs_.end());
+    for (const auto& [id, open] : gaps_.open()) write_gap(open.gap);
     std::size_t order = 0;
     for (const TreeNode& node : processes_.tree()) write_process(node, order++);
     json_.close().line().field("displayTimeUnit", "ns").key("otherData").open_object();
     json_.field("begin", runs_.time_of_day(runs_.begin()));
-    json_.field("loss", describe(runs_.loss())).close().close();
+    std::vector<std::string> missing = describe(runs_.loss());
+    if (const auto gaps = describe(gaps_)) missing.push_back(*gaps);
+    json_.field("loss", missing).close().close();
   }
 
  private:
@@ -155,6 +160,12 @@ class Perfetto final : public Sink {
       entry("i", "loss", "lost", {}, runs_.now()).field("s", "g");
       args().field("stage", stage_name(*lost)).field("count", lost->count);
       json_.close().close();
+    } else if (const auto* const gap = std::get_if<event::Gap>(&body)) {
+      if (gap->duration_ns) write_gap(GapRecord(*gap, runs_.now()));
+    } else if (const auto* const warning = std::get_if<event::Warning>(&body)) {
+      entry("i", "warning", "warning", {}, runs_.now()).field("s", "g");
+      args().field("cause", valid_utf8(warning->cause)).field("hint", valid_utf8(warning->hint));
+      json_.close().close();
     } else if (const auto* const stats = std::get_if<event::Stats>(&body)) {
       if (!std::exchange(has_counters_, true)) metadata("process_name", {}, "name", "stats");
       std::string name = marker_name(stats->provider, stats->name);
@@ -164,6 +175,26 @@ class Perfetto final : public Sink {
       if (stats->is_span) json_.field("p50_ns", stats->p50_ns).field("p99_ns", stats->p99_ns);
       json_.close().close();
     }
+  }
+
+  // Gaps may cross, so they are asynchronous slices, of a process that stands for them all.
+  void write_gap(const GapRecord& gap) {
+    if (!gap_track_) {
+      gap_track_ = Track{next_spare_pid_, next_spare_pid_};
+      ++next_spare_pid_;
+      metadata("process_name", *gap_track_, "name", "gaps");
+      metadata("process_sort_index", *gap_track_, "sort_index", -1);
+    }
+    const std::string name = "gap: " + gap.reason;
+    const Moment end = gap.end.value_or(runs_.end());
+    const Moment begin = std::min(std::max(gap.begin, runs_.begin()), end);
+    entry("b", "gap", name, *gap_track_, begin).field("id", ++last_id_);
+    args().field("reason", gap.reason).field("file", gap.file).field("detail", gap.detail);
+    if (gap.pid) json_.field("pid", gap.pid);
+    if (gap.count > 1) json_.field("merged", gap.count);
+    if (!gap.end) json_.field("unfinished", true);
+    json_.close().close();
+    entry("e", "gap", name, *gap_track_, end).field("id", last_id_).close();
   }
 
   void add_for_process(const EventBody& body, const ProcessRecord& process) {
@@ -279,6 +310,8 @@ class Perfetto final : public Sink {
   const Destination& out_;
   JsonWriter json_;
   Runs runs_;
+  Gaps gaps_{runs_};
+  std::optional<Track> gap_track_;
   Processes processes_{runs_};
   std::vector<Shown> shown_;  // by ProcessRecord::index
   std::unordered_set<std::int32_t> pids_;

@@ -16,6 +16,7 @@ namespace {
 
 constexpr std::size_t kTreeRows = 200;
 constexpr std::size_t kListRows = 50;
+constexpr std::size_t kHeadRows = 5;  // of gaps, and of warnings
 constexpr std::size_t kDeepestIndent = 8;
 
 std::string duration_cell(std::optional<std::uint64_t> nanoseconds) {
@@ -52,6 +53,8 @@ class TextReport {
 
   std::string text() && {
     loss();
+    gaps();
+    warnings();
     overview();
     tree();
     failures();
@@ -87,8 +90,34 @@ class TextReport {
 
   void loss() {
     const std::vector<std::string> sentences = describe(findings_.runs.loss());
-    if (sentences.empty()) text_ += "Nothing was lost.\n";
+    if (sentences.empty() && findings_.gaps.count() == 0) text_ += "Nothing was lost.\n";
     for (const std::string& sentence : sentences) text_ += wrapped("LOSS: ", sentence);
+  }
+
+  void gaps() {
+    const std::optional<std::string> sentence = describe(findings_.gaps);
+    if (!sentence) return;
+    text_ += wrapped("GAPS: ", *sentence);
+    const std::vector<const GapRow*> rows = findings_.gaps.rows();
+    const std::size_t shown = std::min(rows.size(), limit(kHeadRows));
+    for (const GapRow* row : std::span(rows).first(shown))
+      text_ += wrapped("    - ", describe(*row));
+    if (shown < rows.size()) {
+      text_ += fmt::format("    ... and {} more; see --full\n", grouped(rows.size() - shown));
+    }
+  }
+
+  void warnings() {
+    const std::span rows = findings_.warnings.rows;
+    const std::size_t shown = std::min(rows.size(), limit(kHeadRows));
+    std::uint64_t left_out = findings_.warnings.count;
+    for (const Warnings::Row& row : rows.first(shown)) {
+      text_ += wrapped("WARNING: ", describe(row));
+      left_out -= row.count;
+    }
+    if (left_out == 0) return;
+    text_ += fmt::format("... and {}; see {}\n", counted(left_out, "more warning"),
+                         shown < rows.size() ? "--full" : "the recording");
   }
 
   void overview() {
@@ -99,6 +128,7 @@ class TextReport {
     for (const Run& run : runs.all()) {
       if (!run.host.empty()) hosts.insert(run.host);
       unmatched.insert(run.unmatched.begin(), run.unmatched.end());
+      unmatched.insert(run.unmatched_selectors.begin(), run.unmatched_selectors.end());
     }
     std::string when = fmt::format(
         "{} from {}Z", duration_text(static_cast<std::uint64_t>(runs.end() - runs.begin())),

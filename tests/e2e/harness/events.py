@@ -88,8 +88,22 @@ class Events(list[Event]):
         for hits in summary["hits"].values():
             assert hits["fired"] == hits["written"] + hits["filtered"] + hits["lost"], summary
         lines = collections.Counter(e["type"] for e in self[:-1] if not e.get("repeat"))
-        for kind in ("fork", "exec", "exit", "marker", "span"):
+        for kind in ("fork", "exec", "exit", "marker", "span", "gap", "warning"):
             assert summary["events"].get(kind, 0) == lines[kind], summary
+        gaps = {gap["id"]: gap.get("merged", 1) for gap in self.of("gap")}
+        assert summary.get("gaps", 0) == sum(gaps.values()), summary
+        self._check_rows()
+
+    def _check_rows(self) -> None:
+        """Under --stats, a plain marker's `written` is what its rows and lines hold."""
+        rows = self.of("stats", lambda row: "sum_ns" not in row)
+        counts: collections.Counter[str] = collections.Counter()
+        for row in rows:
+            counts[f"{row['provider']}:{row['name']}"] += row["count"]
+        for marker in self.of("marker") if rows else []:  # a reload may turn --stats on or off
+            counts[f"{marker['provider']}:{marker['name']}"] += 1
+        for name, count in counts.items():
+            assert self.summary["hits"][name]["written"] == count, (name, count, self.summary)
 
 
 def parse_events(lines: bytes | Iterable[bytes]) -> Events:

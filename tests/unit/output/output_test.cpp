@@ -259,11 +259,67 @@ TEST_CASE_FIXTURE(Fixture, "a stalled reader costs markers first, and no accepte
   while (accepted < 100'000 && put(event::Fork{kBeam, kShell, 1})) continue;
   CHECK(accepted - markers > 3'000);
   CHECK_FALSE(put(event::Lost{LossStage::output, 1}));
+  CHECK(put(event::Gap{}));
+  CHECK(put(event::Warning{"late", ""}));
   CHECK(put(event::Summary{}));
   const std::string text = finish_and_read();
   CHECK(numbered_lines(text) == accepted);
   CHECK(text.size() > 2 * kMiB);
   CHECK(text.size() < 4 * kMiB);
+}
+
+TEST_CASE_FIXTURE(Fixture, "warnings wait for room, in order and within a bound") {
+  open_stream(false);
+  while (accepted < 100'000 && put(event::Gap{.duration_ns = 1})) continue;
+  constexpr std::size_t kSent = 10'000;
+  for (std::size_t number = 0; number < kSent; ++number) {
+    const std::string cause = "number " + std::to_string(number);
+    number % 2 == 0 ? output->add_warning({cause})
+                    : static_cast<void>(put(event::Warning{cause, ""}));
+  }
+  const std::array<std::uint64_t, kEventNames.size()> counts{};
+  put(event::Summary{counts});
+  const std::string text = finish_and_read();
+  const std::size_t kept = count_of(text, R"("cause":"number )");
+  CHECK(kept > 1'000);
+  CHECK(kept < kSent);
+  std::size_t at = 0;
+  for (std::size_t number = 0; number < kept; ++number) {
+    at = text.find("number " + std::to_string(number) + '"', at);
+  }
+  at = text.find("did not keep up: " + std::to_string(kSent - kept) + '"', at);
+  CHECK(text.find(R"("warning":)" + std::to_string(kept + 1), at) != std::string::npos);
+  numbered_lines(text);
+}
+
+TEST_CASE_FIXTURE(Fixture, "a warning that follows the summary is written before it") {
+  open({path});
+  {
+    const std::string pattern(100, 'p');
+    const std::vector<std::string_view> unmatched{pattern};
+    put(event::Summary{.unmatched = unmatched});
+  }
+  output->warn({"at the very end"});
+  finish();
+  const std::string text = content(path);
+  REQUIRE(numbered_lines(text) == 3);
+  CHECK(contains(split(text, '\n')[1], "at the very end"));
+  CHECK(contains(split(text, '\n')[2], std::string(100, 'p')));
+}
+
+TEST_CASE_FIXTURE(Fixture, "a later file repeats the gaps that are still open") {
+  open({.path = path, .rotate_size = 4096});
+  output->write({123, kSampleUnixNs, event::Gap{GapReason::refused, 1, std::string("/lasting")}});
+  put(event::Gap{GapReason::refused, 2, "/mended"});
+  put(event::Gap{GapReason::refused, 2, "/mended", "", {}, 5});
+  put_markers(20);
+  finish();
+  const std::string text = content(path);
+  REQUIRE(fs::exists(rotated(1)));
+  CHECK(contains(
+      split(text, '\n')[1],
+      R"("boot_ns":123,"reason":"refused","id":1,"file":"/lasting","detail":"","repeat":true)"));
+  CHECK(count_of(text, R"("type":"gap")") == 1);
 }
 
 TEST_CASE_FIXTURE(Fixture, "a line longer than the buffer gets through") {
@@ -438,15 +494,19 @@ TEST_CASE_FIXTURE(Fixture, "another thread may reopen amid writes and rotations"
   CHECK_FALSE(fs::exists(settings.metrics_file + ".tmp"));
 }
 
-TEST_CASE_FIXTURE(Fixture, "bare has messages alone, and loss on standard error") {
+TEST_CASE_FIXTURE(Fixture, "bare has messages alone, and loss and gaps on standard error") {
   open({path, false, Format::bare});
   put(event::Fork{kBeam, kShell, 1});
   put(event::Span{{kBeam, 1, &samples.query, samples.args}, 1500});
   put(event::Lost{LossStage::rate_limit, 2});
+  put(event::Gap{GapReason::late, 1, "/a\n", "it ran", kBeam, 1500});
+  put(event::Warning{"warn() prints this", ""});
   put(event::Summary{});
   finish();
   CHECK(content(path) == "pg:query sql=<0.9.0> took 1.50us\n");
-  CHECK(warnings() == "proctap: warning: lost 2 events at rate_limit (over --rate-limit)\n");
+  CHECK(warnings() ==
+        "proctap: warning: lost 2 events at rate_limit (over --rate-limit)\n"
+        "proctap: warning: gap of pid 4242: late in /a\\n, for 1.50us: it ran\n");
 }
 
 TEST_CASE(

@@ -160,6 +160,14 @@ TEST_CASE("span histograms add up spans and statistics") {
   CHECK(has_line(text, "proctap_spans_unfinished_total" + labels + "} 3"));
 }
 
+TEST_CASE("gaps are counted by reason, from zero") {
+  Status status;
+  status.gaps[static_cast<std::size_t>(GapReason::too_brief)] = 7;
+  const std::string text = Metrics().render(status, 0);
+  CHECK(has_line(text, R"(proctap_gaps_total{reason="too_brief"} 7)"));
+  CHECK(has_line(text, R"(proctap_gaps_total{reason="limit"} 0)"));
+}
+
 TEST_CASE("labels are escaped, unique and bounded") {
   std::vector<std::string> names{"a\"\\\n\xfe", "a\"\\\n\xff"};
   while (names.size() < Metrics::kMostMarkers + 10) names.push_back(std::to_string(names.size()));

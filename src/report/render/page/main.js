@@ -7,6 +7,13 @@ const timeline = new Timeline(model, (item) => {
   showMatchCount();
 });
 
+// A short list is open from the start.
+function listNotice(className, summary, lines) {
+  const items = lines.map((line) => element("li", {}, line));
+  byId("notices").append(element("details", { className, open: lines.length <= 3 },
+    element("summary", {}, summary), element("ul", {}, ...items)));
+}
+
 function showHeader() {
   const { report, processes, series, hits } = model;
   const failed = processes.filter((process) => process.failed).length;
@@ -19,6 +26,14 @@ function showHeader() {
 
   const notice = (className, text) => byId("notices").append(element("p", { className }, text));
   if (model.loss.length) notice("notice loss", `Loss: ${model.loss.join(" ")}`);
+  if (model.gaps.summary) {
+    listNotice("notice loss", `Gaps: ${model.gaps.summary}`, model.gaps.rows);
+  }
+  if (report.warnings.count) {
+    const unlisted = report.warnings.rows.reduce((left, row) => left - row.count, report.warnings.count);
+    const rest = unlisted ? [`and ${grouped(unlisted)} more, in the recording`] : [];
+    listNotice("notice", counted(report.warnings.count, "warning"), [...model.warnings, ...rest]);
+  }
   if (report.unknown_events) {
     notice("notice", `Ignored: ${counted(report.unknown_events, "event")} of unknown type.`);
   }

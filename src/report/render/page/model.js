@@ -6,7 +6,9 @@ const PALETTE = [
   "#f2b58c", "#bdd684", "#e6aedb", "#a9b9d9", "#d6c6a2",
 ];
 const MAX_SPAN_LANES = 24;
+const MAX_GAP_LANES = 6;
 const OPENING_ROWS = 300;
+const GLOBAL_LANES = { lost: "lost events", warning: "warnings" };
 
 const colours = new Map();
 function colourOf(name) {
@@ -47,11 +49,11 @@ class Process {
   }
 }
 
-// A marker, a span, a row of statistics or a loss.
+// A marker, a span, a row of statistics, a loss, a gap or a warning.
 class Hit {
   constructor(series, process, [, tid, start, duration, details]) {
     Object.assign(this, { series, process, tid, start, end: start + duration, details });
-    this.failed = series.kind === "lost";
+    this.failed = series.kind === "lost" || series.kind === "gap";
   }
 
   get name() { return this.series.name; }
@@ -68,7 +70,10 @@ class Hit {
 
   get title() { return titleOf(this.name, this.args); }
 
-  get words() { return [this.name, ...this.pairs.map((pair) => pair.join("="))].join("\n"); }
+  get words() {
+    const kind = this.series.kind === "gap" ? "gap" : "";
+    return [kind, this.name, ...this.pairs.map((pair) => pair.join("="))].join("\n");
+  }
 }
 
 function titleOf(name, args) {
@@ -96,14 +101,20 @@ function makeLane(process, label, items) {
   return lane;
 }
 
-// Spans go in the first lane that is free, which puts inner ones below outer ones. Markers follow.
-function threadLanes(process, hits) {
+// Each item goes in the first of `most` lanes that is free, which puts inner ones below outer ones.
+function stacked(items, most) {
   const stacks = [];
-  for (const span of hits.filter((hit) => hit.series.kind === "span")) {
-    let stack = stacks.find((other) => other.at(-1).end <= span.start);
-    if (!stack && stacks.length < MAX_SPAN_LANES) stacks.push((stack = []));
-    (stack ?? stacks.at(-1)).push(span);
+  for (const item of items) {
+    let stack = stacks.find((other) => other.at(-1).end <= item.start);
+    if (!stack && stacks.length < most) stacks.push((stack = []));
+    (stack ?? stacks.at(-1)).push(item);
   }
+  return stacks;
+}
+
+// Spans, then markers.
+function threadLanes(process, hits) {
+  const stacks = stacked(hits.filter((hit) => hit.series.kind === "span"), MAX_SPAN_LANES);
   const markers = hits.filter((hit) => hit.series.kind === "marker");
   const { thread, tid } = hits.at(-1);
   return [...stacks, markers]
@@ -139,8 +150,13 @@ class Model {
         const threads = [...groupBy(hits, (hit) => hit.tid)].sort(([a], [b]) => a - b);
         process.lanes = threads.flatMap(([, own]) => threadLanes(process, own));
       } else {
-        const groups = groupBy(hits, (hit) => (hit.failed ? "lost events" : hit.name));
-        this.globalLanes = [...groups].map(([label, items]) => makeLane(null, label, items));
+        const groups = groupBy(hits.filter((hit) => hit.series.kind !== "gap"),
+          (hit) => GLOBAL_LANES[hit.series.kind] ?? hit.name);
+        this.globalLanes = [
+          ...stacked(hits.filter((hit) => hit.series.kind === "gap"), MAX_GAP_LANES)
+            .map((items) => makeLane(null, "gaps", items)),
+          ...[...groups].map(([label, items]) => makeLane(null, label, items)),
+        ];
       }
     }
   }

@@ -86,7 +86,8 @@ function paintHits(pen, view, row, items, y, alpha) {
     if (left + width < painted + 1) continue;
     painted = left + width;
     const gap = width > 6 ? 1 : 0;
-    pen.box(hit.failed ? pen.danger : hit.colour, left, y + 3, width - gap, 14, alpha);
+    const alarm = hit.series.kind === "gap" && width > 6 ? FAILED_BAR : pen.danger; // it has a label
+    pen.box(hit.failed ? alarm : hit.colour, left, y + 3, width - gap, 14, alpha);
     if (hit.status) pen.box(pen.danger, left + width - 2, y + 3, 3, 14, alpha);
     if (hit.start === hit.end) {
       pen.box(pen.faint, left, y + 3, width, 2, alpha);

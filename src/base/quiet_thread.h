@@ -7,7 +7,7 @@
 #include <thread>
 #include <utility>
 
-namespace proctap::output {
+namespace proctap {
 
 // Starts a thread that takes no signal: neither the program's own, nor the SIGPIPE or SIGXFSZ that
 // one of its writes raises.
@@ -23,4 +23,4 @@ std::thread quiet_thread(const char* name, Work work) {
   return thread;
 }
 
-}  // namespace proctap::output
+}  // namespace proctap
