@@ -185,7 +185,10 @@ void AddressSpaces::add(Update& update, const target::Mapping& mapping, Since ma
   }
   if (mapped_ns) attachments_.on_fresh_mapping(*file, identity.pid, *mapped_ns);
   update.was_late |= attachments_.use(file, identity, update.exposure);
-  check_second_copy(update, mapping, file);
+  if (const Plan* plan = file->has_sites() ? attachments_.plan(file) : nullptr) {
+    check_protection(update, mapping, *plan);
+    check_second_copy(update, mapping, *file, *plan);
+  }
   update.regions.map(mapping, file);
 }
 
@@ -209,18 +212,30 @@ void AddressSpaces::on_unopened(Update& update, const target::Mapping& mapping,
   }
 }
 
+// The kernel puts no breakpoint in code that is shared or writable, and does not say so.
+void AddressSpaces::check_protection(Update& update, const target::Mapping& mapping,
+                                     const Plan& plan) {
+  if (!mapping.shared && !mapping.writable) return;
+  const auto is_inside = [&](const kernel::Probe& probe) { return mapping.covers(probe.offset); };
+  if (std::ranges::none_of(plan.probes, is_inside)) return;
+  open_gap(update, GapReason::refused, mapping.path,
+           {"a target maps the code of " + mapping.path +
+                (mapping.shared ? " as shared" : " as writable") +
+                ", where the kernel sets no breakpoints",
+            "map it private and read-only"});
+}
+
 // The kernel raises a semaphore only in the first copy of a file that a process has loaded.
 void AddressSpaces::check_second_copy(Update& update, const target::Mapping& mapping,
-                                      const SharedFile& file) {
-  const Plan* plan = file->has_sites() ? attachments_.plan(file) : nullptr;
-  if (plan == nullptr || std::ranges::none_of(plan->probes, &kernel::Probe::semaphore_offset))
-    return;
+                                      const CodeFile& file, const Plan& plan) {
+  if (std::ranges::none_of(plan.probes, &kernel::Probe::semaphore_offset)) return;
   for (const auto& [end, region] : update.regions.all()) {
-    if (region.file == file && region.offset == mapping.offset && region.start != mapping.start &&
+    if (region.file.get() == &file && region.offset == mapping.offset &&
+        region.start != mapping.start &&
         target::still_mapped(update.process.identity.pid, {region.start, region.end})) {
-      return open_gap(update, GapReason::semaphore, file->origin.path,
-                      {file->origin.path + " is loaded twice in one process, and the kernel raises "
-                                           "its semaphores in only one copy",
+      return open_gap(update, GapReason::semaphore, file.origin.path,
+                      {file.origin.path + " is loaded twice in one process, and the kernel raises "
+                                          "its semaphores in only one copy",
                        "load a copy of the file for each"});
     }
   }

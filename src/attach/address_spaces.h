@@ -54,6 +54,7 @@ class AddressSpaces {
   // Queue after reading the ring's position, and apply after draining up to it.
   void queue_events() { queue_.fill(); }
   void apply_events();
+  [[nodiscard]] bool has_events_of(Pid pid) const { return queue_.has_events_of(pid); }
   // Whether the last events were all about processes that are no targets.
   [[nodiscard]] bool heard_only_strangers() const { return only_strangers_; }
 
@@ -109,7 +110,9 @@ class AddressSpaces {
   void read_all(Since since);
   void add(Update& update, const target::Mapping& mapping, Since mapped_ns);
   void on_unopened(Update& update, const target::Mapping& mapping, const Error& error);
-  void check_second_copy(Update& update, const target::Mapping& mapping, const SharedFile& file);
+  void check_protection(Update& update, const target::Mapping& mapping, const Plan& plan);
+  void check_second_copy(Update& update, const target::Mapping& mapping, const CodeFile& file,
+                         const Plan& plan);
   void check_copied_code(Update& update, std::span<const target::Mapping> mappings);
   void open_gap(Update& update, GapReason reason, const std::string& file, Error why);
   void retry_later(Pid pid, std::uint64_t since);

@@ -48,7 +48,7 @@ bool ArmedFile::use(const Identity& process, Exposure exposure) {
   attachment.since = exposure.since;
   attachment.covered_ns = unreported.value_or(now);
   try_link(attachment);
-  if (attachment.state != State::linked || !exposure.since) return false;
+  if (attachment.state != State::linked) return false;
   // No gap was open, so this one covers all the time that the link has taken.
   attachment.covered_ns = context_.clock.now();
   return report_late(attachment, unreported);

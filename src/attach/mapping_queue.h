@@ -32,6 +32,7 @@ class MappingQueue {
   // Whether every event from that time on has been kept.
   [[nodiscard]] bool is_complete_from(std::uint64_t time) const { return time > lost_until_ns_; }
 
+  [[nodiscard]] bool has_events_of(Pid pid) const { return queues_.contains(pid); }
   // The processes that may have mappings to take. One can be there more than once.
   std::vector<Pid> take_news() { return std::exchange(with_news_, {}); }
   // The process's mappings up to that time, or up to its next exec.

@@ -63,6 +63,7 @@ std::optional<Mapping> parse_mapping(std::string_view line) {
   if (line.size() < kPermissions) return {};
   mapping.writable = line[1] == 'w';
   mapping.executable = line[2] == 'x';
+  mapping.shared = line[3] == 's';
   line.remove_prefix(kPermissions);
   mapping.offset = take_number(line, 16);
   const auto major = static_cast<unsigned>(take_number(line, 16));

@@ -21,6 +21,7 @@ struct Mapping {
   std::string path{};            // without " (deleted)"
   std::uint64_t generation = 0;  // of the inode; only perf's side band tells it
   bool borders_anonymous_code = false;
+  bool shared = false;
 
   [[nodiscard]] bool covers(std::uint64_t file_offset) const {
     return file_offset >= offset && file_offset - offset < end - start;

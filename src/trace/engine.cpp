@@ -186,7 +186,7 @@ void Engine::do_chores(std::uint64_t now, bool drained) {
     programs_->compare_clocks();
     if (const auto since = kernel_losses_.read_skipped_runs()) scanner_.distrust_table(*since);
     scanner_.check();
-    arming_.check_files_in_use(drained || !scanner_.is_behind_kernel());
+    arming_.check_files_in_use(drained || catch_up_on_targets());
   }
   // These take the absence of a record to mean something.
   if (drained && cleanup_.take_if_due(now)) {
@@ -201,6 +201,16 @@ void Engine::do_chores(std::uint64_t now, bool drained) {
   }
   if (statistics_.take_if_due(now)) hits_.statistics().end_interval(now);
   if (status_.take_if_due(now)) report_status(hits_.table().totals());
+}
+
+// A congested sink leaves forks in the ring. That may not keep a child's own library unarmed.
+// Returns whether every target is now known.
+bool Engine::catch_up_on_targets() {
+  const std::vector<target::Pid> children = scanner_.unannounced();
+  const auto has_mapped = [&](target::Pid pid) {
+    return arming_.address_spaces().has_events_of(pid);
+  };
+  return std::ranges::any_of(children, has_mapped) ? reader_.drain(true) : children.empty();
 }
 
 void Engine::account_for_losses() {

@@ -76,12 +76,12 @@ void Scanner::repair() {
   }
 }
 
-bool Scanner::is_behind_kernel() {
-  bool is_behind = false;
+std::vector<target::Pid> Scanner::unannounced() {
+  std::vector<target::Pid> pids;
   programs_.targets().for_each([&](std::uint32_t, const wire_target& entry) {
-    is_behind |= (entry.flags & WIRE_VISIBLE) != 0 && processes_.find(entry.pid) == nullptr;
+    if ((entry.flags & WIRE_VISIBLE) != 0 && !processes_.find(entry.pid)) pids.push_back(entry.pid);
   });
-  return is_behind;
+  return pids;
 }
 
 void Scanner::forget_vanished() {

@@ -32,8 +32,8 @@ class Scanner {
   // Scans if anything has called for that. The ring must be drained.
   void repair();
 
-  // Whether the ring has yet to announce some target.
-  bool is_behind_kernel();
+  // The targets that the ring has yet to announce.
+  std::vector<target::Pid> unannounced();
 
  private:
   Result<> scan(bool is_search);

@@ -237,6 +237,13 @@ def test_code_that_was_copied_before_the_trace(proctap, programs, part):
 
 
 @pytest.mark.host_only
+def test_code_that_is_writable(proctap, programs, ledger):
+    program = programs.build("counted.c", "-static", "-fuse-ld=lld", "-Wl,--omagic")
+    events = proctap.record(*COUNTED, "--", program, "hit 2", env=ledger.env)
+    assert len(ledger.check(events)) == 2 and "refused" in reasons(events)
+
+
+@pytest.mark.host_only
 def test_every_site_of_the_largest_file_is_armed(proctap, programs):
     sites = 65536
     program = programs.build("sites.c", text=f"""
@@ -339,6 +346,27 @@ def test_a_stalled_reader_holds_up_no_file(proctap, programs, children, ledger, 
     process.finish()
     wait_until(lambda: not leases_on(counted), "the program to be released")
     assert not ledger.check(trace.end())
+
+
+def test_a_childs_library_is_armed_while_the_reader_is_stalled(proctap, programs, children, library):
+    program = programs.build("forks.c", text="""
+        #include <dlfcn.h>
+        #include <stdio.h>
+        #include <sys/sdt.h>
+        #include <unistd.h>
+        int main(int argc, char** argv) {
+          dprintf(1, "ready\\n");
+          getchar();
+          for (int i = 0; i < 20000; i++) STAP_PROBE1(test, program, i);
+          if (!fork()) dlopen(argv[argc - 1], RTLD_NOW);
+          pause();
+        }""")
+    parent = programs.start(program, library)
+    trace = PipedTrace(proctap, children, "-p", parent.pid, "-f", *COUNTED)
+    trace.reader.freeze()
+    parent.send("")
+    wait_until(lambda: leases_on(library), "the library to be armed")
+    trace.stop()
 
 
 def test_the_last_statistics_wait_for_a_slow_reader(proctap, children, target, marker):
