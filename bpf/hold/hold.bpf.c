@@ -10,6 +10,7 @@
 #define MREMAP_FIXED 2
 #define CLONE_UNTRACED 0x00800000
 #define EPERM 1
+#define EINTR 4
 #define JOBCTL_TRAPS (3UL << 19)  // JOBCTL_TRAP_STOP and JOBCTL_TRAP_NOTIFY
 
 enum { SIGCONT = 18, SIGURG = 23, SIGWINCH = 28, SIGSETXID = 33 };
@@ -117,6 +118,26 @@ struct {
   __type(value, __u8);
 } hold_plain SEC(".maps");
 
+// A wait that has ended before its deadline, until its call returns.
+struct early_waking {
+  __s32 thread, call;
+  __u64 deadline_ns;
+};
+
+#define WAKINGS 1024
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(max_entries, WAKINGS);
+  __type(key, __u32);
+  __type(value, struct early_waking);
+} hold_wakings SEC(".maps");
+
+// Threads can share one, and the loser's timeout then starts afresh.
+static __always_inline struct early_waking* waking_of(struct task_struct* task) {
+  const __u32 index = (__u32)task->pid % WAKINGS;
+  return bpf_map_lookup_elem(&hold_wakings, &index);
+}
+
 static __always_inline struct task_struct___hold* extras_of(struct task_struct* task) {
   return (void*)task;
 }
@@ -156,10 +177,16 @@ static __always_inline void read_call(struct hold_note* note, struct task_struct
 #define NEXT_INSTRUCTION pc
 #endif
 
-static __always_inline void leave_note(struct task_struct* task, const struct hold_note* note,
-                                       __u64 flags) {
-  const __s32 tid = visible_number(BPF_CORE_READ(task, thread_pid));
-  bpf_map_update_elem(&hold_notes, &tid, note, flags);
+static __always_inline __s32 id_of(struct task_struct* task) {
+  return visible_number(BPF_CORE_READ(task, thread_pid));
+}
+
+// A note that has come with a signal stays until the stop. False if there is one, or no room.
+static __always_inline bool leave_note(struct task_struct* task, const struct hold_note* note) {
+  const __s32 tid = id_of(task);
+  const struct hold_note* earlier = bpf_map_lookup_elem(&hold_notes, &tid);
+  if (earlier && earlier->signal) return false;
+  return bpf_map_update_elem(&hold_notes, &tid, note, BPF_ANY) == 0;
 }
 
 // The holder swallows the signal. If it dies first the signal is delivered, so it must be one that
@@ -183,8 +210,9 @@ static __always_inline void stop(struct task_struct* task, struct hold_note* not
                                  enum hold_cause cause) {
   note->cause = cause;
   note->signal = choose_signal(task);
-  leave_note(task, note, BPF_ANY);
-  bpf_send_signal_thread(note->signal);
+  if (!leave_note(task, note) || bpf_send_signal_thread(note->signal) == 0) return;
+  const __s32 tid = id_of(task);
+  bpf_map_delete_elem(&hold_notes, &tid);
 }
 
 static __always_inline void identify(struct hold_file* identity, struct file* file) {
@@ -220,9 +248,7 @@ static __always_inline struct file* open_file(struct task_struct* task, __u32 fd
   return file;
 }
 
-// Every change of an address space ends here, after perf's side band has been told of it.
-SEC("tp_btf/mmap_lock_released")
-int hold_mapping(__u64* unused) {
+static __always_inline int stop_if_code_has_changed(void) {
   struct task_struct* task = bpf_get_current_task_btf();
   const struct hold_state* state = state_if_held(task);
   if (!state) return 0;
@@ -243,6 +269,14 @@ int hold_mapping(__u64* unused) {
   return 0;
 }
 
+// Every change of an address space ends here, after perf's side band has been told of it.
+SEC("tp_btf/mmap_lock_released")
+int hold_mapping(__u64* unused) { return stop_if_code_has_changed(); }
+
+// From Linux 7.0 a program can be preempted, and its CPU skips it until that run has ended.
+SEC("tp_btf/mmap_lock_released")
+int hold_spare(__u64* unused) { return stop_if_code_has_changed(); }
+
 static long store_file(struct task_struct* task, struct vm_area_struct* area, __u64* file) {
   *file = (__u64)BPF_CORE_READ(area, vm_file);
   return 0;
@@ -262,7 +296,7 @@ int hold_exec(__u64* unused) {
   identify(&note.code.file, BPF_CORE_READ(task, mm, exe_file));
   identify(&note.code.loader, (void*)loader);
   note.cause = is_plain(&note.code, state) ? HOLD_PLAIN_EXEC : HOLD_EXEC;
-  leave_note(task, &note, BPF_ANY);
+  leave_note(task, &note);
   return 0;
 }
 
@@ -279,15 +313,27 @@ int hold_clone(__u64* unused) {
   return 0;
 }
 
-// This slows every system call on the machine, so it is attached only while a debugger is held.
+// This slows every system call on the machine, so it is attached only while a process needs it.
 SEC("tp_btf/sys_exit")
-int hold_ptrace(__u64* arguments) {
-  if ((long)arguments[1] != -EPERM) return 0;
+int hold_failure(__u64* arguments) {
   struct task_struct* task = bpf_get_current_task_btf();
-  if (!state_if_held(task)) return 0;
+  struct early_waking* latest = extras_of(task)->ptrace ? waking_of(task) : 0;
+  if (!latest) return 0;
+  const struct early_waking waking = *latest;
+  if (waking.thread == task->pid) latest->thread = 0;
+  const long result = arguments[1];
+  if ((result != -EPERM && result != -EINTR) || !state_if_held(task)) return 0;
   struct hold_note note = {};
   read_call(&note, task);
-  if (note.call == PTRACE) stop(task, &note, HOLD_REFUSED_PTRACE);
+  if (result == -EPERM) {
+    if (note.call == PTRACE) stop(task, &note, HOLD_REFUSED_PTRACE);
+    return 0;
+  }
+  // Another thread can take the signal that has woken this one, which would then not stop. SIGCONT
+  // would wake the others in turn.
+  if (note.call < 0 || task->signal->nr_threads == 1 || choose_signal(task) == SIGCONT) return 0;
+  if (waking.thread == task->pid && waking.call == note.call) note.deadline_ns = waking.deadline_ns;
+  stop(task, &note, HOLD_INTERRUPTION);
   return 0;
 }
 
@@ -304,17 +350,16 @@ static __always_inline bool has_signal(struct task_struct* task) {
 static __always_inline bool ends_own_sleep(struct task_struct* task, void* after_timer) {
   __u64 sleeper = 0;
   bpf_probe_read_kernel(&sleeper, sizeof(sleeper), after_timer);
-  return sleeper == bpf_get_current_task() && has_signal(task);
+  return sleeper == bpf_get_current_task();
 }
 
 static __always_inline void note_deadline(struct task_struct* task, __s64 left_ns) {
-  const __s32 tid = visible_number(BPF_CORE_READ(task, thread_pid));
-  const struct hold_note* earlier = bpf_map_lookup_elem(&hold_notes, &tid);
-  if (earlier && earlier->signal) return;  // an mmap can sleep after it has asked for a stop
   struct hold_note note = {.cause = HOLD_INTERRUPTION};
   read_call(&note, task);
   note.deadline_ns = bpf_ktime_get_boot_ns() + left_ns;
-  leave_note(task, &note, BPF_ANY);
+  struct early_waking* waking = waking_of(task);
+  if (waking) *waking = (struct early_waking){task->pid, note.call, note.deadline_ns};
+  if (has_signal(task)) leave_note(task, &note);
 }
 
 // A thread that a signal wakes cancels its timer, which tells when its wait was to end.
@@ -354,7 +399,7 @@ int hold_waking(__u64* arguments) {
   if (!state_if_held(task) || !has_signal(task)) return 0;
   struct hold_note note = {.cause = HOLD_INTERRUPTION};
   read_call(&note, task);
-  if (note.call >= 0) leave_note(task, &note, BPF_NOEXIST);
+  if (note.call >= 0) leave_note(task, &note);
   return 0;
 }
 #endif

@@ -7,13 +7,14 @@
 
 #include "base/clock.h"
 #include "base/errors.h"
+#include "kernel/support.h"
 
 namespace proctap::kernel {
 namespace {
 
 constexpr std::uint32_t kMostNotes = 4096;  // one for each thread that is about to stop
 constexpr std::uint32_t kMostPlain = 8192;  // code beyond these is asked about each time
-constexpr const char* kPtraceProgram = "hold_ptrace";
+constexpr const char* kFailureProgram = "hold_failure";
 
 std::vector<bpf_program*> programs_in(const bpf_object& object) {
   std::vector<bpf_program*> found;
@@ -40,6 +41,8 @@ void HoldPrograms::configure(bpf_object& object, const Options& options) {
   const bool needed = are_needed(options);
   for (bpf_program* program : programs_in(object)) bpf_program__set_autoload(program, needed);
   if (!needed) return;
+  bpf_program__set_autoload(bpf_object__find_program_by_name(&object, "hold_spare"),
+                            linux_is_at_least(7, 0));
   bpf_map__set_max_entries(bpf_object__find_map_by_name(&object, "hold_notes"), kMostNotes);
   bpf_map__set_max_entries(bpf_object__find_map_by_name(&object, "hold_plain"), kMostPlain);
 }
@@ -66,7 +69,8 @@ Result<> HoldPrograms::begin() {
     state.ns_in_a_jiffy = static_cast<std::uint32_t>(nanoseconds_in(jiffy));
   });
   for (const bpf_program* program : programs_in(object_)) {
-    if (std::string_view(bpf_program__name(program)) == kPtraceProgram) continue;
+    const std::string_view name = bpf_program__name(program);
+    if (name == kFailureProgram || !bpf_program__autoload(program)) continue;
     if (links_.emplace_back(attach(program))) continue;
     const int code = errno;
     return system_error(std::string("cannot attach to ") + bpf_program__section_name(program), code,
@@ -78,7 +82,7 @@ Result<> HoldPrograms::begin() {
 void HoldPrograms::end() {
   change_state([](hold_state& state) { state.holder = 0; });
   links_.clear();
-  ptrace_link_.reset();
+  failure_link_.reset();
 }
 
 hold_note HoldPrograms::take_note(target::Pid tid) {
@@ -100,11 +104,11 @@ void HoldPrograms::stop_at_relocation(bool wanted) {
   change_state([&](hold_state& state) { state.at_relocation = wanted; });
 }
 
-void HoldPrograms::stop_at_refused_ptrace(bool wanted) {
+void HoldPrograms::stop_at_failed_calls(bool wanted) {
   if (!wanted) {
-    ptrace_link_.reset();
-  } else if (!ptrace_link_) {
-    ptrace_link_ = attach(bpf_object__find_program_by_name(&object_, kPtraceProgram));
+    failure_link_.reset();
+  } else if (!failure_link_) {
+    failure_link_ = attach(bpf_object__find_program_by_name(&object_, kFailureProgram));
   }
 }
 

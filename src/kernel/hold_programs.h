@@ -27,7 +27,7 @@ class HoldPrograms final : public target::StopRequests {
   hold_note take_note(target::Pid tid) override;
   void mark_plain(const hold_code& code) override;
   void stop_at_relocation(bool wanted) override;
-  void stop_at_refused_ptrace(bool wanted) override;
+  void stop_at_failed_calls(bool wanted) override;
 
   // For when other sites are chosen. Unlike the others, it is safe in any thread.
   void forget_plain();
@@ -39,7 +39,7 @@ class HoldPrograms final : public target::StopRequests {
   const bpf_object& object_;
   const int state_map_, notes_, plain_;
   std::vector<Fd> links_;
-  Fd ptrace_link_;
+  Fd failure_link_;
   std::mutex mutex_;
   hold_state state_{};
 };

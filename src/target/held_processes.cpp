@@ -28,17 +28,29 @@ std::vector<Pid> HeldProcesses::pids() const {
 
 // The child's own stops can come before its parent's.
 void HeldProcesses::on_fork(Pid parent, Pid child) {
-  const auto found = processes_.find(parent);
-  Process heir = found != processes_.end() ? found->second : Process{};
+  Process heir;
+  if (const auto found = processes_.find(parent); found != processes_.end()) {
+    heir = found->second;
+    found->second.has_children = true;
+    if (heir.has_threads) need_failed_calls_.insert(parent);
+  }
   heir.cpu_limit_ns = 0;
+  heir.has_threads = heir.has_children = false;
   const auto [position, is_new] = processes_.try_emplace(child, heir);
-  if (is_new && heir.habits.calls_ptrace) ++debuggers_;
+  if (is_new && heir.habits.calls_ptrace) need_failed_calls_.insert(child);
   position->second.until_ns = std::max(position->second.until_ns, heir.until_ns);
+}
+
+void HeldProcesses::on_thread(Pid pid, bool forks_unseen) {
+  const auto found = processes_.find(pid);
+  if (found == processes_.end()) return;
+  found->second.has_threads = true;
+  if (found->second.has_children || forks_unseen) need_failed_calls_.insert(pid);
 }
 
 void HeldProcesses::on_exec(Pid pid) {
   Process& process = processes_[pid];
-  if (process.habits.calls_ptrace) --debuggers_;
+  need_failed_calls_.erase(pid);
   process = {.is_starting = need_ >= HoldNeed::files || copier_is_armed_,
              .until_ns = process.until_ns};
 }
@@ -46,7 +58,8 @@ void HeldProcesses::on_exec(Pid pid) {
 void HeldProcesses::on_code(Pid pid, Habits habits) {
   Process& process = processes_[pid];
   Habits& own = process.habits;
-  if (habits.calls_ptrace && !std::exchange(own.calls_ptrace, true)) ++debuggers_;
+  own.calls_ptrace |= habits.calls_ptrace;
+  if (own.calls_ptrace) need_failed_calls_.insert(pid);
   own.changes_mappings |= habits.changes_mappings;
   if (habits.may_copy_code && process.has_armed_code && !std::exchange(own.may_copy_code, true)) {
     process.until_ns = std::max(process.until_ns, boot_now() + kCopierTime);
@@ -81,8 +94,8 @@ void HeldProcesses::on_stopped(Pid pid) {
 }
 
 void HeldProcesses::forget(Pid pid) {
-  const auto gone = processes_.extract(pid);
-  if (gone && gone.mapped().habits.calls_ptrace) --debuggers_;
+  processes_.erase(pid);
+  need_failed_calls_.erase(pid);
 }
 
 bool HeldProcesses::still_starts(Pid pid, Process& process) {

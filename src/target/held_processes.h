@@ -9,6 +9,7 @@
 
 #include <cstdint>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "target/habits.h"
@@ -24,10 +25,13 @@ class HeldProcesses {
   [[nodiscard]] bool contains(Pid pid) const { return processes_.contains(pid); }
   [[nodiscard]] std::vector<Pid> pids() const;
   [[nodiscard]] HoldNeed need() const { return need_; }
-  [[nodiscard]] bool any_calls_ptrace() const { return debuggers_ > 0; }
+  // Whether one is a debugger, or has both threads and children, and so SIGCHLDs to compete for.
+  [[nodiscard]] bool any_needs_failed_calls() const { return !need_failed_calls_.empty(); }
   [[nodiscard]] bool arms_each_child() const { return arms_each_child_; }
 
   void on_fork(Pid parent, Pid child);
+  // `forks_unseen`: its children are not held, so it may have some.
+  void on_thread(Pid pid, bool forks_unseen);
   void on_exec(Pid pid);
   // After the answer about that code. Pass `may_copy_code` only for the executable and for an armed
   // file, since many libraries have it.
@@ -52,7 +56,7 @@ class HeldProcesses {
   struct Process {
     Habits habits{};
     bool is_starting = false;
-    bool has_armed_code = false;
+    bool has_armed_code = false, has_threads = false, has_children = false;
     std::uint64_t cpu_limit_ns = 0;  // at which it has started up, however busy it is
     std::uint64_t until_ns = 0;      // 0 unless it or an ancestor has armed code
   };
@@ -62,7 +66,7 @@ class HeldProcesses {
   std::unordered_map<Pid, Process> processes_;
   HoldNeed need_ = HoldNeed::files;
   std::uint64_t plugins_until_ns_ = 0;
-  std::size_t debuggers_ = 0;  // the processes whose habits have `calls_ptrace`
+  std::unordered_set<Pid> need_failed_calls_;
   bool copier_is_armed_;
   bool arms_each_child_ = false;
 };

@@ -173,9 +173,8 @@ void Hold::on_signal(Pid tid, int signal) {
       (signal == SIGTRAP && survives_trap(tid))) {
     consume_stop(tid);
     signal = 0;
-  } else {
-    waits_.on_signal(tid, signal, note);
   }
+  if (signal != 0 || note.cause == HOLD_INTERRUPTION) waits_.on_signal(tid, signal, note);
 
   if (note.cause == HOLD_MAPPING || note.cause == HOLD_CHANGE) on_new_code(tid, note);
   if (note.cause == HOLD_UNTRACED_CLONE || note.cause == HOLD_REFUSED_PTRACE) {
@@ -210,7 +209,9 @@ void Hold::on_clone(Pid tid, bool is_process) {
   const Pid child = event_message(tid);
   if (is_process) {
     if (is_tracee(child)) processes_.on_fork(owner_of(tid), child);
-  } else if (leaving_.contains(tid) && ptrace_request(PTRACE_INTERRUPT, child)) {
+  } else if (!leaving_.contains(tid)) {
+    processes_.on_thread(owner_of(tid), command_.no_follow);
+  } else if (ptrace_request(PTRACE_INTERRUPT, child)) {
     leaving_.insert(child);
   }
   resume(tid);
@@ -221,10 +222,10 @@ void Hold::on_exec(Pid tid) {
   consume_stop(tid);
   const Pid former = event_message(tid);
   const bool was_leaving = leaving_.contains(former);
+  if (former != tid) requests_.take_note(former);
   forget(former);
   forget(tid);
   if (was_leaving) {
-    requests_.take_note(tid);
     leaving_.insert(tid);
     return resume(tid);
   }
@@ -243,7 +244,6 @@ void Hold::on_exec(Pid tid) {
     }
     follow_loader(tid);
   }
-  requests_.stop_at_refused_ptrace(processes_.any_calls_ptrace());
   resume(tid);
 }
 
@@ -288,7 +288,6 @@ void Hold::on_end(Pid tid) {
   forget(tid);
   requests_.take_note(tid);
   processes_.forget(tid);
-  requests_.stop_at_refused_ptrace(processes_.any_calls_ptrace());
   if (tid == launch_.pid() && launch_.reap()) return;
   siginfo_t info{};
   ::waitid(P_PID, static_cast<id_t>(tid), &info, WEXITED | WNOHANG | __WALL | __WNOTHREAD);
@@ -315,7 +314,6 @@ void Hold::on_new_code(Pid tid, const hold_note& note) {
     processes_.on_code(pid, read_habits(executable_of(tid)));  // its exec may have been plain
   }
   processes_.on_code(pid, habits);
-  requests_.stop_at_refused_ptrace(processes_.any_calls_ptrace());
   follow_loader(tid);
 }
 
@@ -362,8 +360,10 @@ HoldAnswer Hold::ask(const HoldQuestion& question) {
 Pid Hold::owner_of(Pid tid) const { return processes_.contains(tid) ? tid : process_of(tid); }
 
 void Hold::resume(Pid tid, int signal) {
+  requests_.stop_at_failed_calls(!ending_ && processes_.any_needs_failed_calls());
   const auto data = static_cast<unsigned>(signal);
   if (leaving_.contains(tid)) {
+    requests_.take_note(tid);
     ptrace_request(PTRACE_DETACH, tid, data);
     return forget(tid);
   }
@@ -403,6 +403,7 @@ void Hold::resume_waiting(std::uint64_t now) {
 }
 
 void Hold::leave_stopped() {
+  callbacks_.letting_go(0, {});
   launch_.signal(SIGSTOP);
   ptrace_request(PTRACE_DETACH, launch_.pid());
   siginfo_t info{};

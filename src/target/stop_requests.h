@@ -22,8 +22,9 @@ class StopRequests {
   // No thread need stop for this code again.
   virtual void mark_plain(const hold_code& code) = 0;
   virtual void stop_at_relocation(bool wanted) = 0;
-  // This one slows every system call on the machine.
-  virtual void stop_at_refused_ptrace(bool wanted) = 0;
+  // At a refused ptrace, and at an EINTR among several threads. It slows every system call on the
+  // machine.
+  virtual void stop_at_failed_calls(bool wanted) = 0;
 };
 
 }  // namespace proctap::target

@@ -71,13 +71,15 @@ Result<> EventLoop::begin_hold() {
   }
   const auto ask = [this](const target::HoldQuestion& question) {
     target::HoldAnswer answer;
-    mailbox_.call([&] { answer = engine_->arm_held_command(question); });
+    mailbox_.call([&] {
+      if (is_holding_) answer = engine_->arm_held_command(question);
+    });
     return answer;
   };
   const auto letting_go = [this](target::Pid pid, const std::optional<Error>& warning) {
     mailbox_.call([&] {
       engine_->let_go(pid, warning);
-      is_holding_ = pid != 0;
+      if (pid == 0) is_holding_ = false;
     });
   };
   const auto stopped = [this] { mailbox_.call([this] { engine_->report_stopped(); }); };

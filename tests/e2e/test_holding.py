@@ -5,7 +5,8 @@ import signal
 
 import pytest
 
-from harness import is_alive, need, process_status, wait_until
+from harness import REPO, is_alive, need, process_status, wait_until
+from test_library import installed  # noqa: F401
 from test_users import NOBODY, capable  # noqa: F401
 
 FIRST = ["-m", "test:first"]
@@ -239,10 +240,31 @@ class TestWaits:
         ("epoll_pwait2", (0, "-")), ("sigtimedwait", (-1, "EAGAIN")),
         ("semtimedop", (-1, "EAGAIN")), ("io_getevents", (0, "-")),
         pytest.param("recv", (-1, "EAGAIN"), marks=pytest.mark.kernel)])
-    def test_ignored_signals_neither_end_nor_stretch_a_wait(self, proctap, programs, call, expected):
+    def test_ignored_signals_neither_end_nor_stretch_one(self, proctap, programs, call, expected):
         """The signals never cease, so a timeout that began afresh at each would never come."""
         result, error, milliseconds = self.outcome(proctap, programs, call, "timeout")
         assert (result, error) == expected and milliseconds >= 590
+
+    @pytest.mark.kernel
+    def test_a_signal_that_another_thread_takes(self, proctap, root, programs):
+        """SIGCHLD wakes the waiter while the thread that forks is stopped, and either takes it."""
+        program = programs.build("rival.c", text="""#include <pthread.h>
+            #include <sys/epoll.h>
+            #include <sys/wait.h>
+            #include <unistd.h>
+            void* spawn(void* unused) {
+              for (;;) {
+                for (int i = 0; i < 4; ++i) if (fork() == 0) _exit(0);
+                while (wait(0) > 0) continue;
+              }
+              return unused;
+            }
+            int main(void) {
+              pthread_create(&(pthread_t){0}, 0, spawn, 0);
+              return epoll_wait(epoll_create1(0), &(struct epoll_event){0}, 1, 500) != 0;
+            }""")
+        run = proctap.start("trace", "-o", "/dev/null", *NEVER, "--", program)
+        assert run.finish() == 0
 
     @pytest.mark.parametrize("call", ["epoll_wait", "recv"])
     def test_a_repeated_wait_gets_its_event(self, proctap, programs, call):
@@ -277,12 +299,14 @@ class TestOtherTracers:
     @pytest.mark.parametrize("script, proof", [
         ("strace -f -e trace=exit_group {program} 'exit 7'", "exit_group(7)"),
         ("gdb -nx -batch -ex run --args {program} 'exit 7'", "exited with code 07"),
-        ("{program} 'threads 2 1' 'sleep 60000' & until grep -q nanosleep /proc/$!/wchan; do :; done;"
-         " gdb -nx -batch -p $! -ex 'info registers pc' -ex kill", ") killed]"),
+        ("{program} 'threads 2 1' 'sleep 60000' & until grep -q nanosleep /proc/$!/wchan; do :;"
+         " done; gdb -nx -batch -p $! -ex 'info registers pc' -ex kill", ") killed]"),
     ], ids=["strace", "gdb", "gdb-attach"])
-    def test_a_debugger_works_and_the_rest_stays_held(self, proctap, programs, marker, script, proof):
-        need("gdb"), need("strace")
-        script = script.format(program=marker) + f"; {marker} 'dlopen {programs.library('plugin.c')}'"
+    def test_a_debugger_works_and_the_rest_is_held(self, proctap, programs, marker, script, proof):
+        need("gdb")
+        need("strace")
+        plugin = programs.library("plugin.c")
+        script = script.format(program=marker) + f"; {marker} 'dlopen {plugin}'"
         trace = run_held(proctap, *LOADED, "--", "sh", "-c", script)
         assert proof in trace.stderr and let_go(trace.events)
         assert len(trace.events.of("marker")) == 1 and "late_ns" not in trace.events.one("attach")
@@ -350,7 +374,8 @@ class TestCopiedCode:
     def test_every_run_of_a_script_lives(self, proctap, copier, named):
         script = f"for i in 1 2 3; do sleep 0.2; {copier} mremap step || exit; done"
         options = ["--binary", copier] if named else []
-        assert run_held(proctap, *options, *STEP, "--", "sh", "-c", script).stderr.count("alive") == 3
+        trace = run_held(proctap, *options, *STEP, "--", "sh", "-c", script)
+        assert trace.stderr.count("alive") == 3
 
     def test_a_copy_after_its_start_up(self, proctap, copier):
         trace = proctap.trace(*STEP, "--", copier, "pause", "mremap", "step")
@@ -377,3 +402,20 @@ class TestCopiedCode:
         wait_until(lambda: is_untraced(server), "it to be let go")
         trace.close_stdin()
         assert not let_go(trace.end()) and trace.stderr.count("alive") == 2
+
+
+@pytest.mark.host_only
+@pytest.mark.no_sanitizer
+def test_a_sink_that_throws_lets_the_command_go(installed, root, children, programs,  # noqa: F811
+                                                marker):
+    """The events after `start` and `ready` come while the command is stopped, or about to be."""
+    embedder = installed.build(REPO / "tests/e2e/programs/throwing_sink.cpp")
+    plugin = programs.library("plugin.c")
+    script = f"{marker} 'dlopen {plugin}' && echo done"
+    for event in range(3, 7):
+        run = children.start(embedder, event, "sh", "-c", script, env=installed.env)
+        assert run.read_line() == "done"
+        run.until(lambda: "thrown" in run.stderr, "the exception to leave run()")
+        # The tracer still exists, but has no lease left that a writer would wait for.
+        os.close(os.open(plugin, os.O_WRONLY | os.O_NONBLOCK))
+        assert run.finish() == 0
