@@ -2,14 +2,13 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <linux/openat2.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include <charconv>
 
 #include "base/clock.h"
 #include "base/fd_path.h"
+#include "base/in_root.h"
 #include "base/text.h"
 #include "target/procfs.h"
 
@@ -40,17 +39,14 @@ std::string read_at(int fd, std::uint64_t position, std::size_t size) {
 }  // namespace
 
 Fd open_perf_map(const Owner& owner) {
-  const auto open_root = [](const std::string& path) {
-    return Fd(::open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
-  };
-  Fd root = open_root(target::root_of(target::live_thread(owner.pid)));
-  if (!root && owner.ns_pid == 0) root = open_root("/");  // it has ended
-  const std::string path =
-      fmt::format("/tmp/perf-{}.map", owner.ns_pid != 0 ? owner.ns_pid : owner.pid);
+  std::string root = target::root_of(target::live_thread(owner.pid));
+  if (::faccessat(AT_FDCWD, root.c_str(), F_OK, AT_EACCESS) != 0 && owner.ns_pid == 0)
+    root = "/";  // it has ended
+  const auto folder = locate_in_root(root, "/tmp");
+  if (!folder) return {};
+  const std::string name = fmt::format("perf-{}.map", owner.ns_pid != 0 ? owner.ns_pid : owner.pid);
   // O_PATH, since merely opening a FIFO or a device can block or have effects.
-  open_how how{O_PATH | O_NOFOLLOW | O_CLOEXEC, 0, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-  const Fd place(
-      static_cast<int>(::syscall(SYS_openat2, root.get(), path.c_str(), &how, sizeof how)));
+  const Fd place(::openat(folder->file.get(), name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
   struct stat status {};
   if (!place || ::fstat(place.get(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
 
