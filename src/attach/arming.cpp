@@ -25,7 +25,11 @@ Result<> Arming::check_files() {
   if (process::has_fixed_targets(options) && options.command.argv.empty()) {
     PROCTAP_TRY(check_mapped_files(options.selectors.pids));
     const auto unmatched = attachments_.planner().unmatched();
-    if (!unmatched.empty() && !options.wait && !options.collect) return unmatched.front().second;
+    if (!unmatched.empty() && !options.wait && !options.collect) {
+      Error error = unmatched.front().second;
+      error.hint += "; if a process given by -p loads it later, add --wait";
+      return error;
+    }
   }
   return attachments_.planner().check_fit(false);
 }

@@ -78,11 +78,10 @@ std::vector<std::string> near_markers(const Pattern& pattern, std::span<const st
   return near;
 }
 
-std::string suggest(const Pattern& pattern, std::span<const std::string> seen) {
-  if (seen.empty()) {
-    return "none of the files looked at has markers; if a process given by -p loads them later, "
-           "add --wait";
-  }
+std::string suggest(const Pattern& pattern, std::span<const std::string> seen,
+                    std::span<const std::string> paths) {
+  if (seen.empty() && paths.empty()) return "no file was looked at, since no target ran";
+  if (seen.empty()) return "none of the files looked at has markers";
   std::set<std::string> providers;
   for (const std::string& marker : seen) {
     providers.insert(provider_of(marker));
@@ -126,7 +125,7 @@ Error explain_no_match(const Pattern& pattern, std::span<const std::string> seen
   if (const auto runtime = explain_runtime_without_markers(pattern, seen, paths)) {
     return runtime->within(cause);
   }
-  return {cause, suggest(pattern, seen)};
+  return {cause, suggest(pattern, seen, paths)};
 }
 
 }  // namespace proctap::catalog

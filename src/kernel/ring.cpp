@@ -1,6 +1,7 @@
 #include "kernel/ring.h"
 
 #include "base/errors.h"
+#include "kernel/support.h"
 
 namespace proctap::kernel {
 
@@ -14,7 +15,8 @@ Result<Ring> Ring::map(int fd, std::uint64_t size, std::size_t largest_record) {
   ring.producer_ =
       map_memory(fd, page + size + repeated, PROT_READ, MAP_SHARED, static_cast<off_t>(page));
   if (!ring.consumer_ || !ring.producer_) {
-    return system_error("cannot map the ring buffer", errno, "lower --ring-size");
+    return system_error("cannot map the ring buffer", errno,
+                        errno == EAGAIN ? kLockedMemoryHint : "lower --ring-size");
   }
   ring.data_ = reinterpret_cast<const char*>(ring.producer_.get() + page);
   return ring;

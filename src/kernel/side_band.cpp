@@ -8,6 +8,7 @@
 #include "base/errors.h"
 #include "kernel/perf_event.h"
 #include "kernel/record.h"
+#include "kernel/support.h"
 
 namespace proctap::kernel {
 namespace {
@@ -76,8 +77,10 @@ Result<> PerfSideBand::open() {
     if (watch(cpu) || errno == ENODEV) continue;
     const int code = errno;
     close();
-    return system_error("cannot watch libraries being loaded, so they are found by polling", code,
-                        "set kernel.perf_event_paranoid to 2, or grant CAP_SYS_ADMIN");
+    const std::string what = "cannot watch libraries being loaded, so they are found by polling";
+    if (code == EAGAIN)
+      return Error{what + ": there is too little locked memory", kLockedMemoryHint};
+    return system_error(what, code, "set kernel.perf_event_paranoid to 2, or grant CAP_SYS_ADMIN");
   }
   return {};
 }
@@ -98,7 +101,11 @@ bool PerfSideBand::watch(int number) {
   if (!cpu.event) return false;
   cpu.buffer = map_memory(cpu.event.get(), kBufferSize + static_cast<std::size_t>(::getpagesize()),
                           PROT_READ | PROT_WRITE, MAP_SHARED);
-  if (!cpu.buffer) return false;
+  if (!cpu.buffer) {
+    // perf says EPERM for a lack of locked memory, where any other mapping says EAGAIN.
+    if (errno == EPERM) errno = EAGAIN;
+    return false;
+  }
   if (poller_ != nullptr && !poller_->watch_unless_hushed(cpu.event.get())) return false;
   cpus_[static_cast<std::size_t>(number)] = std::move(cpu);
   return true;

@@ -17,6 +17,11 @@ namespace proctap::kernel {
 // BPF_TRACE_UPROBE_MULTI, which the headers of Linux 6.1 lack.
 inline constexpr auto kUprobeMulti = 48U;
 
+// For a mapping that fails for want of locked memory.
+inline constexpr const char* kLockedMemoryHint =
+    "raise the limit on locked memory: ulimit -l, LimitMEMLOCK= in a unit, or --ulimit memlock= "
+    "for a container";
+
 bool linux_is_at_least(long major, long minor);
 
 Result<> check_privileges();
