@@ -1,4 +1,4 @@
-// A process is moved to another cgroup.
+// A process is moved to another cgroup; and where the tracer's cgroup namespace begins.
 #pragma once
 
 #include "process.h"
@@ -15,6 +15,20 @@ int on_cgroup_move(__u64* arguments) {
     append_text(work, WIRE_CGROUP);
     submit_record(work->slot, shared.wake_on_exec ? AS_ACTION : LAZILY);
   }
+  close_workspace(work);
+  return 0;
+}
+
+// The tracer runs this once, after locate_home. It is never attached.
+SEC("raw_tp")
+int spell_home_cgroup(void* context) {
+  struct workspace* work = open_workspace((void*)bpf_get_current_task());
+  if (!work) return 0;
+  work->spelled_cgroup = shared.home.cgroup_root;
+  read_text(work, WIRE_CGROUP);
+  const struct text* text = &work->texts[WIRE_CGROUP];
+  bpf_probe_read_kernel(shared.home_cgroup, at_most(WIRE_PATH - text->begin, WIRE_PATH - 1),
+                        &text->bytes[text->begin & TEXT_MASK]);
   close_workspace(work);
   return 0;
 }

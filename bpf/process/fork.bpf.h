@@ -3,11 +3,17 @@
 
 #include "process.h"
 
-static __always_inline void report_thread_start(struct task_struct* creator,
-                                                struct task_struct* child,
-                                                const struct wire_target* entry) {
+// Only with --threads. The tracepoint of a fork misses the threads that the kernel starts in a
+// process, such as io_uring's.
+SEC("tp_btf/task_newtask")
+int on_new_thread(__u64* arguments) {
+  struct task_struct* creator = bpf_get_current_task_btf();
+  struct task_struct* child = (void*)arguments[0];
+  if (child->pid == child->tgid) return 0;
+  const struct wire_target* entry = entry_of(creator);
+  if (!is_visible(entry)) return 0;
   struct workspace* work = open_workspace(child);
-  if (!work) return;
+  if (!work) return 0;
   work->decided = *entry;
   fill_header(work, WIRE_THREAD_START);
   struct wire_header* header = &work->record.header;
@@ -16,6 +22,7 @@ static __always_inline void report_thread_start(struct task_struct* creator,
   bpf_probe_read_kernel(header->comm, WIRE_COMM, FIELD(child, comm));
   submit(header, sizeof(*header), LAZILY);
   close_workspace(work);
+  return 0;
 }
 
 // The child has a copy of breakpoints that are meant for its parent alone.
@@ -31,14 +38,9 @@ SEC("tp_btf/sched_process_fork")
 int on_fork(__u64* arguments) {
   struct task_struct* creator = (void*)arguments[0];
   struct task_struct* child = (void*)arguments[1];
-  const bool is_thread = child->pid != child->tgid;
-  if (is_thread && !settings.threads) return 0;
+  if (child->pid != child->tgid) return 0;
 
   const struct wire_target* parent = entry_of(creator);
-  if (is_thread) {
-    if (is_visible(parent)) report_thread_start(creator, child, parent);
-    return 0;
-  }
   // A child can be born into another cgroup or pid namespace than its parent's.
   if (!parent && !active_rules()->all && !active_rules()->has_cgroup) return 0;
 

@@ -4,20 +4,29 @@
 #include "process.h"
 
 // One step for each component and each mount.
-#define MOST_STEPS WIRE_PATH
+#define MOST_STEPS (1 << 16)
 
 struct walk {
   struct workspace* work;
   struct text* text;
 };
 
-// Puts "/name" in front. False if the path is too long.
-static __always_inline bool prepend(struct text* text, const void* name, __u64 length) {
+// Puts "/name" in front, less what is still to be dropped from the path's end. From the first name
+// that does not fit, names are only measured.
+static __always_inline void prepend(struct walk* walk, const void* name, __u64 length) {
+  struct workspace* work = walk->work;
+  struct text* text = walk->text;
   const __u32 begin = text->begin;
   length = at_most(length, LONGEST_NAME);
-  if (length + 1 > begin) {
-    text->state = WIRE_TRUNCATED;
-    return false;
+  if (work->walk.to_drop > length) {
+    work->walk.to_drop -= length + 1;
+    return;
+  }
+  length -= work->walk.to_drop;
+  work->walk.to_drop = 0;
+  if (work->walk.unstored || length + 1 > begin) {
+    work->walk.unstored += length + 1;
+    return;
   }
   __u32 at = begin - length;
   OPAQUE(at);
@@ -26,7 +35,6 @@ static __always_inline bool prepend(struct text* text, const void* name, __u64 l
   text->bytes[(at - 1) & TEXT_MASK] = '/';
   if (begin == WIRE_PATH) text->name = at;
   text->begin = at - 1;
-  return true;
 }
 
 static long step_to_parent_directory(__u32 step, struct walk* walk) {
@@ -44,9 +52,7 @@ static long step_to_parent_directory(__u32 step, struct walk* walk) {
     work->walk.mount = (__u64)FIELD(parent, mnt);
     return 0;
   }
-  if (!prepend(walk->text, BPF_CORE_READ(node, d_name.name), BPF_CORE_READ(node, d_name.len))) {
-    return 1;
-  }
+  prepend(walk, BPF_CORE_READ(node, d_name.name), BPF_CORE_READ(node, d_name.len));
   struct dentry* parent = BPF_CORE_READ(node, d_parent);
   work->walk.node = (__u64)parent;
   return !parent || parent == node;  // a memfd is its own parent
@@ -58,16 +64,17 @@ static long step_to_parent_cgroup(__u32 step, struct walk* walk) {
   struct kernfs_node* parent = bpf_core_field_exists(node->__parent)
                                    ? BPF_CORE_READ(node, __parent)
                                    : BPF_CORE_READ((struct kernfs_node___before_6_15*)node, parent);
-  if ((__u64)node == shared.home.cgroup_root) return 1;
+  if (work->spelled_cgroup ? !parent : (__u64)node == shared.home.cgroup_root) return 1;
   if (!parent) {
-    prepend(walk->text, "..", 2);  // outside the tracer's cgroup namespace
+    prepend(walk, "..", 2);  // outside the tracer's cgroup namespace
     return 1;
   }
   const char* name = BPF_CORE_READ(node, name);
   const long size =
       bpf_probe_read_kernel_str(&walk->text->bytes[WIRE_PATH], LONGEST_NAME + 1, name);
   work->walk.node = (__u64)parent;
-  return size <= 0 || !prepend(walk->text, name, size - 1);
+  if (size > 0) prepend(walk, name, size - 1);
+  return size <= 0;
 }
 
 // Appends one byte of the script's name, and resolves "." and ".." as text.
@@ -100,18 +107,43 @@ static long append_script_byte(__u32 step, struct walk* walk) {
   return 0;
 }
 
-static __always_inline void walk_to_root(struct walk* walk, struct path* from,
-                                         struct fs_struct* fs) {
+// Walks from a file, the working directory or a cgroup to the root. False if it does not get there.
+static __always_inline bool walk_once(struct walk* walk, __u32 part, struct file* file) {
   struct workspace* work = walk->work;
+  struct task_struct* task = task_of(work);
+  walk->text->begin = WIRE_PATH;
+  work->walk.unstored = 0;
+  if (part == WIRE_CGROUP) {
+    work->walk.node = work->spelled_cgroup ?: (__u64)BPF_CORE_READ(task, cgroups, dfl_cgrp, kn);
+    return bpf_loop(MOST_STEPS, step_to_parent_cgroup, walk, 0) < MOST_STEPS;
+  }
+  struct fs_struct* fs = BPF_CORE_READ(task, fs);
+  struct path* from = file || part == WIRE_EXE ? FIELD(file, f_path) : FIELD(fs, pwd);
   work->walk.node = (__u64)BPF_CORE_READ(from, dentry);
   work->walk.mount = (__u64)BPF_CORE_READ(from, mnt);
   work->walk.root_node = (__u64)BPF_CORE_READ(fs, root.dentry);
   work->walk.root_mount = (__u64)BPF_CORE_READ(fs, root.mnt);
-  if (work->walk.node) {
-    bpf_loop(MOST_STEPS, step_to_parent_directory, walk, 0);
-  } else {
-    walk->text->state = WIRE_UNREADABLE;
+  return work->walk.node && bpf_loop(MOST_STEPS, step_to_parent_directory, walk, 0) < MOST_STEPS;
+}
+
+// A walk begins at the path's end, so a path that is too long takes a second one to keep its start.
+static __always_inline void walk_to_root(struct walk* walk, __u32 part, struct file* file) {
+  struct workspace* work = walk->work;
+  struct text* text = walk->text;
+  work->walk.to_drop = 0;
+  bool arrived = walk_once(walk, part, file);
+  if (READ_ONCE(work->walk.unstored)) {
+    const __u64 name_size = file ? at_most(WIRE_PATH - text->name, LONGEST_NAME) : 0;
+    bpf_probe_read_kernel(&text->bytes[WIRE_PATH], name_size, &text->bytes[text->name & TEXT_MASK]);
+    work->walk.to_drop = work->walk.unstored - text->begin;
+    arrived = arrived && walk_once(walk, part, file) && !READ_ONCE(work->walk.unstored);
+    text->name = WIRE_PATH;
+    text->end = WIRE_PATH + name_size;
+    text->state = WIRE_TRUNCATED;
   }
+  if (arrived) return;
+  text->begin = WIRE_PATH;
+  text->state = WIRE_UNREADABLE;
 }
 
 __noinline int read_text(struct workspace* work, __u32 part) {
@@ -122,17 +154,13 @@ __noinline int read_text(struct workspace* work, __u32 part) {
   text->begin = text->name = text->end = WIRE_PATH;
   text->state = 0;
 
-  struct task_struct* task = task_of(work);
-  struct fs_struct* fs = BPF_CORE_READ(task, fs);
-  if (part == WIRE_CGROUP) {
-    work->walk.node = (__u64)BPF_CORE_READ(task, cgroups, dfl_cgrp, kn);
-    bpf_loop(MOST_STEPS, step_to_parent_cgroup, &walk, 0);
-  } else if (part != WIRE_FILENAME || work->filename[0] != '/') {
-    struct file* exe = BPF_CORE_READ(task, mm, exe_file);
-    walk_to_root(&walk, part == WIRE_EXE ? FIELD(exe, f_path) : FIELD(fs, pwd), fs);
-  }
+  struct file* file = 0;
+  if (part == WIRE_EXE) file = BPF_CORE_READ(task_of(work), mm, exe_file);
+  if (part == WIRE_FILENAME) file = (void*)work->spelled_file;
+  const bool is_given = part == WIRE_FILENAME && !file;
+  if (!is_given || work->filename[0] != '/') walk_to_root(&walk, part, file);
 
-  if (part == WIRE_FILENAME) {
+  if (is_given) {
     text->bytes[WIRE_PATH] = '/';
     text->name = text->end = WIRE_PATH + 1;
     work->compare.at = work->compare.differs = 0;

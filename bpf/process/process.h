@@ -8,46 +8,59 @@
 #define TEXT_MASK (2 * WIRE_PATH - 1)
 #define LONGEST_NAME 255
 
-// A path grows backwards from the middle of `bytes`; a file name is appended to it forwards.
+// A path grows backwards from the middle of `bytes`; a file name is appended to it forwards. Of a
+// path that is too long, the start is before the middle and the last component after it.
 struct text {
   __u32 begin, name, end;  // `name` is where the last component begins
   __u32 state;             // wire_text_state
   char bytes[2 * WIRE_PATH + LONGEST_NAME + 1];
 };
 
+// What the executable is, if it runs another file: the one that `filename` names.
+enum launcher { NO_LAUNCHER, INTERPRETER, LOADER };
+
 struct workspace {
   __u32 slot;
   __u32 filled;     // a bit for each of `texts` that has been read
   __u32 tail_size;  // bytes after `record`
-  __u32 is_script;  // the program was started through the script `filename`
-  __u32 own_flags;  // whether `earlier` is the process's own entry, and not its parent's
-  __u32 inherited;  // flags that come from elsewhere than `earlier`
-  __u32 inserted;   // this run made the entry
-  __u32 padding;
+  __u32 launcher;
+  __u32 own_flags;           // whether `earlier` is the process's own entry, and not its parent's
+  __u32 inherited;           // flags that come from elsewhere than `earlier`
+  __u32 inserted;            // this run made the entry
+  __u32 is_foreign;          // it belongs to a user whose processes may not be seen
+  __u32 has_asked;           // the tracer has been asked which file the launcher runs
+  __u32 seeks_near_misses;   // some selector has yet to match
+  __u32 argv_size, argv_at;  // in `argv_start`
   __u64 task;
+  __u64 script_file;     // in an exec, if it was found
+  __u64 spelled_file;    // if set, read_text spells this file in place of `filename`
+  __u64 spelled_cgroup;  // if set, read_text spells this cgroup's whole path
   struct wire_target earlier, decided;
 
   struct {
     __u64 node, mount, root_node, root_mount;
+    __u32 unstored, to_drop;  // bytes of a path that is too long
   } walk;
   struct {
     __u32 token, end, at, stop, star_token, star_at, matched;
   } glob;
   struct {
     __u64 inode, directory;
-    __u32 in_our_mounts, under_our_root, in_cgroup;
+    __u32 part, flag, path_is_ours, is_selected;
   } subject;
   struct {
     __u32 word, at, differs;
   } compare;
   struct wire_exit exit;
+  struct wire_near_miss_key near_miss;
 
-  struct text texts[WIRE_FILENAME + 1];  // the last is the script's path
+  struct text texts[WIRE_FILENAME + 1];  // the last is `filename` as a whole path
   char filename[2 * WIRE_PATH];
   char argv_start[WIRE_PATH];
 
   struct wire_process record;
-  char tail[(WIRE_FILENAME + 1) * WIRE_PATH];  // extends into the rest of the slot, for argv
+  // Extends into the rest of the slot, for argv. Until the decision is made it is scratch memory.
+  char tail[(WIRE_FILENAME + 1) * WIRE_PATH];
 };
 _Static_assert(sizeof(struct workspace) <= WIRE_PROCESS_WORKSPACE, "workspace");
 
@@ -58,7 +71,7 @@ struct {
   __uint(value_size, 1);
 } process_slots SEC(".maps") __weak;
 
-// paths.bpf.h: each fills its entry of `texts` once. WIRE_FILENAME is the script's whole path.
+// paths.bpf.h: each fills its entry of `texts` once.
 int read_text(struct workspace* work, __u32 part);
 
 // match.bpf.h: the one rule for running and new processes. From `earlier` and `inherited` it sets
@@ -73,6 +86,19 @@ int submit_record(__u32 slot, __u32 urgency);
 
 static __always_inline struct wire_rules* active_rules(void) {
   return &shared.rules[READ_ONCE(shared.active_rules) & 1];
+}
+
+static __always_inline __u8* matched_flag(struct workspace* work, __u32 selector) {
+  return &shared.matched[work->decided.generation & 1][at_most(selector, WIRE_SELECTORS - 1)];
+}
+
+static __always_inline bool has_matched(struct workspace* work, __u32 selector) {
+  return READ_ONCE(*matched_flag(work, selector));
+}
+
+static __always_inline void mark_matched(struct workspace* work, __u32 selector) {
+  __u8* flag = matched_flag(work, selector);
+  if (!work->is_foreign && !READ_ONCE(*flag)) WRITE_ONCE(*flag, 1);
 }
 
 static __always_inline struct task_struct* task_of(struct workspace* work) {

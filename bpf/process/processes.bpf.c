@@ -29,6 +29,8 @@ static __always_inline void read_kernel_word(void* word, __u32 size, const void*
 
 // clang-format off
 #include "paths.bpf.h"
+#include "glob.bpf.h"
+#include "program.bpf.h"
 #include "match.bpf.h"
 #include "record.bpf.h"
 #include "fork.bpf.h"

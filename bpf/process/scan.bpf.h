@@ -5,23 +5,9 @@
 
 #include "process.h"
 
-#define AUXV_ENTRIES 32
-
 static __always_inline bool is_executing(struct task_struct* task) {
   return BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) ||
          BPF_CORE_READ(task, signal, group_exec_task);
-}
-
-// The address of the file name that the process's last exec was given.
-__noinline long find_exec_filename(__u64 mm_address) {
-  struct mm_struct* mm = (void*)mm_address;
-  for (int i = 0; i < AUXV_ENTRIES; i++) {
-    __u64 entry[2] = {};
-    bpf_probe_read_kernel(entry, sizeof(entry), FIELD(mm, saved_auxv) + i * sizeof(entry));
-    if (entry[0] == AT_EXECFN) return entry[1];
-    if (entry[0] == 0) break;
-  }
-  return 0;
 }
 
 // An interpreter gets its script's name as its second or third argument.
@@ -30,26 +16,32 @@ static long compare_argument(__u32 index, struct workspace** context) {
   const char byte = work->argv_start[index % WIRE_PATH];
   work->compare.differs |= byte != work->filename[work->compare.at++ % WIRE_PATH];
   if (byte) return 0;
-  work->is_script = work->compare.word > 0 && !work->compare.differs;
+  if (work->compare.word > 0 && !work->compare.differs) work->launcher = INTERPRETER;
   work->compare.at = work->compare.differs = 0;
-  return work->is_script || ++work->compare.word > 2;
+  return work->launcher || ++work->compare.word > 2;
 }
 
-static __always_inline void detect_script(struct workspace* work, struct task_struct* task) {
+// As read_launch, for a process whose exec is over.
+static __always_inline void recover_launch(struct workspace* work, struct task_struct* task) {
   struct mm_struct* mm = BPF_CORE_READ(task, mm);
-  const __u64 name = find_exec_filename((__u64)mm);
+  const __u64 name = auxiliary_value((__u64)mm, AT_EXECFN);
   const __u64 argv = BPF_CORE_READ(mm, arg_start);
-  const __u64 argv_size = at_most(BPF_CORE_READ(mm, arg_end) - argv, WIRE_PATH);
+  const __u64 argv_size = at_most(BPF_CORE_READ(mm, arg_end) - argv, WIRE_PATH - 1);
   if (!name || bpf_copy_from_user_task(work->argv_start, argv_size, (void*)argv, task, 0)) return;
+  work->argv_start[argv_size] = 0;
 
   // The name ends just below the top of the stack, so there may be no next page.
   const __u64 first = at_most(SMALLEST_PAGE - name % SMALLEST_PAGE, SMALLEST_PAGE);
   if (bpf_copy_from_user_task(work->filename, first, (void*)name, task, 0)) return;
   bpf_copy_from_user_task(work->filename + first, SMALLEST_PAGE, (void*)name + first, task, 0);
 
+  work->argv_size = argv_size;
   work->compare.word = work->compare.at = work->compare.differs = 0;
   struct workspace* context = work;
   bpf_loop(argv_size, compare_argument, &context, 0);
+  if (READ_ONCE(work->launcher) || !runs_loader(work)) return;
+  work->launcher = LOADER;
+  work->filename[0] = 0;  // its mappings tell more surely than its arguments
 }
 
 // The flags that the process gets from being named by pid, or from a followed parent.
@@ -85,7 +77,7 @@ static __always_inline int scan_process(struct workspace* work, struct task_stru
   const struct wire_target* entry = bpf_map_lookup_elem(&targets, &tgid);
   if (entry && entry->start_ns != task->group_leader->start_boottime) entry = entry_of(task);
   work->inherited = inherited_flags(task, entry);
-  if (active_rules()->has_exe) detect_script(work, task);
+  if (active_rules()->has_exe) recover_launch(work, task);
   const __u32 execs = BPF_CORE_READ(task, self_exec_id);
   decide_from_own_entry(work, entry);
   if (work->decided.flags || work->earlier.flags || settings.explain) read_text(work, WIRE_EXE);
@@ -98,6 +90,12 @@ static __always_inline int scan_process(struct workspace* work, struct task_stru
       fill_header(work, WIRE_UNDECIDED);
       return WIRE_UNDECIDED;
     }
+  }
+  // The file that the tracer is asked for may turn out to be excluded.
+  if (work->has_asked && active_rules()->has_exclusions && work->decided.flags &&
+      !work->earlier.flags && !work->inherited) {
+    fill_header(work, WIRE_UNDECIDED);
+    return WIRE_UNDECIDED;
   }
   // Under new rules, a followed process is recognised only after its parent has been.
   if (work->earlier.flags && !work->decided.flags && !shared.scan_prunes) return -1;

@@ -11,7 +11,9 @@
 
 #define PF_KTHREAD 0x00200000
 #define SIGNAL_GROUP_EXIT 0x00000004
+#define AT_BASE 7
 #define AT_EXECFN 31
+#define OPENED_FOR_EXEC 0x20  // __FMODE_EXEC
 #define MAX_PID_NS_LEVEL 32
 #define EBUSY 16
 #define EEXIST 17
@@ -41,6 +43,7 @@ struct qstr {
 };
 
 struct inode {
+  long long i_size;
   atomic_t i_writecount;
 };
 
@@ -65,7 +68,17 @@ struct path {
   struct dentry* dentry;
 };
 
+struct callback_head {
+  struct callback_head* next;
+};
+
+struct file___before_6_8 {
+  struct callback_head f_rcuhead;
+};
+
 struct file {
+  struct callback_head f_task_work;
+  unsigned int f_flags;
   struct path f_path;
   struct inode* f_inode;
 };
@@ -176,9 +189,11 @@ struct task_struct {
   struct nsproxy* nsproxy;
   struct signal_struct* signal;
   struct css_set* cgroups;
+  struct callback_head* task_works;
 };
 
 struct linux_binprm {
+  unsigned int have_execfd : 1;
   const char *filename, *interp;
 };
 

@@ -27,6 +27,7 @@ enum wire_limit {
   WIRE_TOKENS = 16384,
   WIRE_CLASSES = 64,
   WIRE_UIDS = 16,
+  WIRE_SELECTORS = WIRE_UIDS + WIRE_RULES,  // numbered from 0, the users first
   WIRE_CONDITIONS = 8,
   WIRE_TEXT = 128,  // of a --where value and of a --by key
   WIRE_SPAN_LEVELS = 512,
@@ -172,18 +173,53 @@ struct wire_rule {
   __u16 first, name, end;  // positions of tokens: the glob's first, its base name's first, its end
   __u8 kind;
   __u8 excludes;
+  __u32 selector;  // the number of the one that it was made from, unless it excludes
+  __u32 padding;
 };
-WIRE_SIZE(wire_rule, 24);
+WIRE_SIZE(wire_rule, 32);
 
 struct wire_rules {
   __u32 generation;
   __u32 count;
   __u32 uid_count;
   __u8 all, follow, has_exe, has_cgroup;
+  __u32 has_exclusions;
+  __u32 loader_size;  // of this machine's ld.so
   __u32 uids[WIRE_UIDS];
   struct wire_rule rules[WIRE_RULES];
   __u16 tokens[WIRE_TOKENS];
   __u8 classes[WIRE_CLASSES][32];  // a bit for each byte
+};
+
+enum wire_question { WIRE_ASKS_SCRIPT, WIRE_ASKS_LOADED, WIRE_ANSWERED };
+
+// The file that an interpreter or the dynamic loader runs. A question about a script has the path
+// that it was started by. An answer has the file's real path, or none if it was not found.
+struct wire_program_file {
+  __u64 start_ns;
+  __u32 execs;
+  __u32 state;  // wire_question
+  __u64 directory, inode;
+  char path[WIRE_PATH];
+};
+
+// What it is of a process that has a selector's base name, if the selector does not match it.
+enum wire_near_miss_kind {
+  WIRE_NAMESAKE,  // its executable, which is another file
+  WIRE_STARTED_AS,
+  WIRE_FIRST_WORD,
+  WIRE_THREAD_NAME,
+  WIRE_SECOND_WORD,
+};
+
+struct wire_near_miss_key {
+  __u32 generation;
+  __u16 selector, kind;
+};
+
+struct wire_near_miss {
+  __s32 pid;
+  char exe[252];
 };
 
 // ---- Markers ----
@@ -387,6 +423,8 @@ struct wire_shared {
   __u32 links[WIRE_LINKS];
   struct wire_spec specs[WIRE_QUICK_SPECS];
   struct wire_rules rules[2];
+  __u8 matched[2][WIRE_SELECTORS];  // by the last bit of the rules' generation
+  char home_cgroup[WIRE_PATH];      // the whole path of the root of the tracer's cgroup namespace
   struct wire_inquiry inquiry;
 };
 

@@ -33,6 +33,17 @@ class Controls {
     live(shared_->active_rules) = spare;
   }
 
+  // Whether a process has matched the selector that has this number in that generation of rules.
+  [[nodiscard]] bool has_matched(std::uint32_t generation, std::size_t selector) const {
+    return live(shared_->matched[generation & 1U][selector]) != 0;
+  }
+  void set_matched(std::uint32_t generation, std::size_t selector, bool matched) {
+    live(shared_->matched[generation & 1U][selector]) = matched;
+  }
+
+  // The whole path of the root of our cgroup namespace. Empty unless --cgroup can be used.
+  [[nodiscard]] const char* home_cgroup() const { return shared_->home_cgroup; }
+
   // Says what should wake the tracer, and returns what it was before.
   wire_sleep set_sleep(wire_sleep sleep) {
     return static_cast<wire_sleep>(live(shared_->asleep).exchange(sleep));

@@ -13,6 +13,8 @@
 #include "kernel/programs.h"
 #include "kernel/side_band.h"
 #include "kernel/support.h"
+#include "target/cgroups.h"
+#include "target/namespaces.h"
 
 namespace proctap::kernel {
 namespace {
@@ -64,6 +66,25 @@ Check check_lockdown() {
   return {"lockdown", Verdict::ok, integrity ? "integrity, which allows tracing" : "none"};
 }
 
+Check check_pid_namespace() {
+  if (target::is_host_namespace(target::Namespace::pid)) {
+    return {"pid_namespace", Verdict::ok, "the host's"};
+  }
+  return {"pid_namespace", Verdict::limited,
+          "a private pid namespace: no process outside it is seen",
+          "share the host's pid namespace: --pid=host, or hostPID in Kubernetes"};
+}
+
+Check check_cgroups() {
+  const Result<> version = target::check_cgroup_version();
+  if (!version || target::is_host_namespace(target::Namespace::cgroup)) {
+    return from_result("cgroups", version, "cgroup v2", Verdict::limited);
+  }
+  return {"cgroups", Verdict::limited,
+          "a private cgroup namespace: an empty cgroup outside it may look missing",
+          "share the host's with --cgroupns=host, or give --cgroup with --wait"};
+}
+
 Check check_links() {
   const auto links = choose_links(LinkType::automatic);
   if (!links) return from_result("link_type", links, "");
@@ -99,8 +120,12 @@ bool needs_admin(const Options& options) {
 
 std::vector<Check> check_host() {
   const Result<> privileges = check_privileges();
-  std::vector<Check> checks{check_release(), from_result("btf", check_btf(), "present"),
-                            check_capabilities(privileges), check_lockdown()};
+  std::vector<Check> checks{check_release(),
+                            from_result("btf", check_btf(), "present"),
+                            check_capabilities(privileges),
+                            check_lockdown(),
+                            check_pid_namespace(),
+                            check_cgroups()};
   if (!privileges) {
     for (const char* name : {"link_type", "sleepable", "programs", "libraries"}) {
       checks.push_back({name, Verdict::limited, "not tried", "this needs the capabilities"});
@@ -110,7 +135,7 @@ std::vector<Check> check_host() {
   checks.push_back(check_links());
   checks.push_back(from_result("sleepable", check_sleepable(), "untouched strings can be read"));
   Options everything;
-  everything.collect = true;
+  everything.collect = everything.threads = true;
   checks.push_back(
       from_result("programs", Programs::load(everything), "the verifier accepts them"));
   checks.push_back(

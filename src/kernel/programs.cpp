@@ -97,10 +97,11 @@ bool run_once(const bpf_program* program) {
   return bpf_prog_test_run_opts(bpf_program__fd(program), &options) == 0;
 }
 
-std::array<bpf_program*, 5> tracepoint_programs(const programs_bpf& skeleton) {
+std::array<bpf_program*, 6> tracepoint_programs(const programs_bpf& skeleton) {
   // Exit comes first, so that no entry is ever made that nothing would remove.
   const auto& all = skeleton.progs;
-  return {all.on_exit, all.on_exec, all.on_fork, all.on_rename, all.on_cgroup_move};
+  return {all.on_exit,       all.on_exec,   all.on_fork,
+          all.on_new_thread, all.on_rename, all.on_cgroup_move};
 }
 
 }  // namespace
@@ -132,7 +133,9 @@ Result<std::unique_ptr<Programs>> Programs::load(const Options& options) {
   programs->slot_hits_ =
       map_memory(bpf_map__fd(skeleton->maps.slot_hits),
                  own_slots() * WIRE_QUICK_MARKERS * sizeof(wire_hits), PROT_READ, MAP_SHARED);
-  if (!programs->scan_link_ || !programs->slot_hits_ || !run_once(skeleton->progs.locate_home)) {
+  if (!programs->scan_link_ || !programs->slot_hits_ || !run_once(skeleton->progs.locate_home) ||
+      (bpf_program__autoload(skeleton->progs.spell_home_cgroup) &&
+       !run_once(skeleton->progs.spell_home_cgroup))) {
     return system_error("cannot start the BPF programs", errno, "run proctap doctor");
   }
   return programs;
@@ -144,8 +147,14 @@ void Programs::configure(const Options& options) {
   skeleton_->rodata->settings = settings_;
   const bool markers = options.collect || options.chooses_sites();
   bpf_program__set_autoload(progs.on_marker, markers);
-  bpf_program__set_autoload(progs.on_cgroup_move,
-                            options.collect || !options.selectors.cgroup.empty());
+  bpf_program__set_autoload(progs.on_new_thread, options.threads);
+  const bool cgroups = options.collect || !options.selectors.cgroup.empty();
+  bpf_program__set_autoload(progs.on_cgroup_move, cgroups);
+  bpf_program__set_autoload(progs.spell_home_cgroup, cgroups);
+  if (!options.collect && options.selectors.exe.empty() && options.selectors.exclude_exe.empty()) {
+    bpf_map__set_max_entries(maps.program_files, 1);
+    bpf_map__set_max_entries(maps.near_misses, 1);
+  }
   bpf_program__set_autoload(progs.identify_mapping, markers);
   if (link_support_.multi) {
     bpf_program__set_expected_attach_type(progs.on_marker,
@@ -175,6 +184,8 @@ void Programs::view_maps() {
   const auto& maps = skeleton_->maps;
   targets_ = decltype(targets_)(bpf_map__fd(maps.targets));
   named_pids_ = decltype(named_pids_)(bpf_map__fd(maps.named_pids));
+  program_files_ = decltype(program_files_)(bpf_map__fd(maps.program_files));
+  near_misses_ = decltype(near_misses_)(bpf_map__fd(maps.near_misses));
   rows_ = decltype(rows_)(bpf_map__fd(maps.rows), row_size());
   open_spans_ = decltype(open_spans_)(bpf_map__fd(maps.open_spans));
   other_hits_ = decltype(other_hits_)(bpf_map__fd(maps.other_hits));

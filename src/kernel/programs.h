@@ -68,6 +68,8 @@ class Programs final : public MarkerMaps, public Inodes {
   Map<std::uint32_t, wire_target>& targets() override { return targets_; }
   // The wire_target_flag bits of the processes that are given by pid.
   Map<std::int32_t, std::uint32_t>& named_pids() { return named_pids_; }
+  Map<std::int32_t, wire_program_file>& program_files() { return program_files_; }
+  Map<wire_near_miss_key, wire_near_miss>& near_misses() { return near_misses_; }
 
   [[nodiscard]] Controls controls() const { return Controls(shared()); }
   [[nodiscard]] const wire_settings& settings() const { return settings_; }
@@ -91,6 +93,8 @@ class Programs final : public MarkerMaps, public Inodes {
   LinkSupport link_support_;
   BpfMap<std::uint32_t, wire_target> targets_;
   BpfMap<std::int32_t, std::uint32_t> named_pids_;
+  BpfMap<std::int32_t, wire_program_file> program_files_;
+  BpfMap<wire_near_miss_key, wire_near_miss> near_misses_;
   BpfMap<wire_row_key, wire_row> rows_;
   BpfMap<wire_span_key, wire_open_span> open_spans_;
   BpfMap<std::uint32_t, wire_hits> other_hits_;

@@ -19,6 +19,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
+#ifdef __x86_64__
+constexpr const char* kLoader = "/lib64/ld-linux-x86-64.so.2";
+#else
+constexpr const char* kLoader = "/lib/ld-linux-aarch64.so.1";
+#endif
+
 std::string escaped(std::string_view literal) {
   std::string pattern;
   for (const char byte : literal) {
@@ -62,7 +68,7 @@ class Builder {
     excludes_ = excludes;
     wire().has_exe = 1;
     if (selector.find('/') == std::string::npos) {
-      warn_if_link(selector);
+      if (auto link = link_with_name(selector)) rules_.warnings.push_back(std::move(*link));
       return add(WIRE_RULE_NAME, selector);
     }
 
@@ -81,36 +87,26 @@ class Builder {
     return add_file(fs::weakly_canonical(fs::absolute(selector, failed), failed));
   }
 
-  Result<> add_cgroup(const std::string& selector) {
+  Result<> add_cgroup(const std::string& selector, const std::string& home) {
     if (selector.empty()) return usage_error("a cgroup's path is empty", "the root is /");
-    const auto cgroup = target::find_cgroup(selector);
+    const auto cgroup = target::find_cgroup(selector, home);
     if (!cgroup) return cgroup.error();
-    if (cgroup->missing) {
-      rules_.missing_cgroups.push_back({"there is no cgroup " + selector,
-                                        "give the path that follows 0:: in /proc/PID/cgroup; "
-                                        "--wait accepts one that is made later"});
-    }
+    if (cgroup->missing) rules_.missing_cgroups.push_back(*cgroup->missing);
     excludes_ = false;
     wire().has_cgroup = 1;
-    return add(WIRE_RULE_CGROUP, cgroup->path == "/" ? "" : escaped(cgroup->path));
+    for (const std::string& path : cgroup->paths) {
+      PROCTAP_TRY(add(WIRE_RULE_CGROUP, path == "/" ? "" : escaped(path)));
+    }
+    return {};
   }
+
+  // The rules that are added next belong to the selector of this number.
+  void set_selector(__u32 number) { selector_ = number; }
 
   [[nodiscard]] wire_rules& wire() const { return *rules_.wire; }
   Rules take() { return std::move(rules_); }
 
  private:
-  // People know python3 and vi by the names of links, which no process's executable has.
-  void warn_if_link(const std::string& name) {
-    const auto command = target::find_command(name);
-    std::error_code failed;
-    const std::string real = command ? fs::canonical(*command, failed).filename().string() : "";
-    if (real.empty() || real == name) return;
-    if (const auto start = read_file(*command, 2); start && *start == "#!") return;
-    rules_.warnings.push_back(
-        {fmt::format("{} is a link to {}, and a name matches only the file's own", *command, real),
-         fmt::format("give {}, or the path {}", real, *command)});
-  }
-
   Result<> add_file(const fs::path& file) {
     add_to_files(file);
     watch(file.parent_path());
@@ -169,7 +165,8 @@ class Builder {
                          "cover several executables with one glob");
     }
     wire_rule& rule = wire().rules[wire().count++];
-    rule = {pin(directory), pin(file), tokens_, tokens_, 0, static_cast<__u8>(kind), excludes_};
+    rule = {pin(directory),          pin(file), tokens_,  tokens_, 0,
+            static_cast<__u8>(kind), excludes_, selector_};
     for (std::string_view rest = pattern; !rest.empty();) {
       const auto token = take_token(rest);
       if (!token) return token.error();
@@ -218,15 +215,40 @@ class Builder {
   std::vector<std::string> classes_;
   __u16 tokens_ = 0;
   bool excludes_ = false;
+  __u32 selector_ = 0;
 };
 
 }  // namespace
 
-Result<Rules> make_rules(const Selectors& selectors, const IdentifyInode& identify) {
+std::vector<NumberedSelector> numbered_selectors(const Selectors& selectors) {
+  std::vector<NumberedSelector> numbered;
+  for (const std::string& uid : selectors.uid) numbered.push_back({"--uid", uid});
+  for (const std::string& exe : selectors.exe) numbered.push_back({"--exe", exe});
+  for (const std::string& cgroup : selectors.cgroup) numbered.push_back({"--cgroup", cgroup});
+  return numbered;
+}
+
+// People know python3 and vi by the names of links, which no process's executable has.
+std::optional<Error> link_with_name(const std::string& name) {
+  const auto command = target::find_command(name);
+  std::error_code failed;
+  const std::string real = command ? fs::canonical(*command, failed).filename().string() : "";
+  if (real.empty() || real == name) return {};
+  if (const auto start = read_file(*command, 2); start && *start == "#!") return {};
+  return Error{
+      fmt::format("{} is a link to {}, and a name matches only the file's own", *command, real),
+      fmt::format("give {}, or the path {}", real, *command)};
+}
+
+Result<Rules> make_rules(const Selectors& selectors, const IdentifyInode& identify,
+                         const std::string& home_cgroup) {
   Builder builder(identify);
   wire_rules& wire = builder.wire();
   wire.all = selectors.all;
   wire.follow = selectors.follow;
+  wire.has_exclusions = !selectors.exclude_exe.empty();
+  std::error_code failed;
+  wire.loader_size = static_cast<__u32>(fs::file_size(kLoader, failed));
   if (selectors.uid.size() > WIRE_UIDS) {
     return usage_error(fmt::format("--uid takes at most {} users", +WIRE_UIDS),
                        "select by --cgroup instead");
@@ -236,9 +258,13 @@ Result<Rules> make_rules(const Selectors& selectors, const IdentifyInode& identi
     if (!user) return user.error().within("--uid");
     wire.uids[wire.uid_count++] = user->uid;
   }
-  for (const std::string& exe : selectors.exe) PROCTAP_TRY(builder.add_exe(exe, false));
+  __u32 number = 0;
+  for (const auto& [option, text] : numbered_selectors(selectors)) {
+    builder.set_selector(number++);
+    if (option == "--exe") PROCTAP_TRY(builder.add_exe(text, false));
+    if (option == "--cgroup") PROCTAP_TRY(builder.add_cgroup(text, home_cgroup));
+  }
   for (const std::string& exe : selectors.exclude_exe) PROCTAP_TRY(builder.add_exe(exe, true));
-  for (const std::string& cgroup : selectors.cgroup) PROCTAP_TRY(builder.add_cgroup(cgroup));
   return builder.take();
 }
 

@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/handle.h"
@@ -34,8 +36,24 @@ inline bool has_fixed_targets(const Options& options) {
          (options.command.argv.empty() || options.command.no_follow);
 }
 
+struct NumberedSelector {
+  std::string_view option;
+  std::string text;
+
+  auto operator<=>(const NumberedSelector&) const = default;
+};
+
+// The selectors that may match nothing, each at the position by which the kernel knows it.
+std::vector<NumberedSelector> numbered_selectors(const Selectors& selectors);
+
+// A warning, if the command of this name is a symbolic link to an executable of another.
+std::optional<Error> link_with_name(const std::string& name);
+
 using IdentifyInode = std::function<std::uint64_t(int fd)>;
 
-Result<Rules> make_rules(const Selectors& selectors, const IdentifyInode& identify);
+// `home_cgroup` is the whole path of the root of our cgroup namespace. Only the kernel knows it, so
+// rules that are made without it serve only to find mistakes.
+Result<Rules> make_rules(const Selectors& selectors, const IdentifyInode& identify,
+                         const std::string& home_cgroup = {});
 
 }  // namespace proctap::process

@@ -18,7 +18,9 @@ constexpr int kMostPasses = 100;  // that still find something; a later scan goe
 }  // namespace
 
 Result<Rules> Selector::make(const Selectors& selectors) {
-  return make_rules(selectors, [this](int fd) { return programs_.inode_of(fd); });
+  return make_rules(
+      selectors, [this](int fd) { return programs_.inode_of(fd); },
+      programs_.controls().home_cgroup());
 }
 
 Result<Rules> Selector::compile(const Options& options) {
@@ -43,7 +45,7 @@ void Selector::install(const Selectors& selectors, Rules rules) {
   for (const Pid pid : after) {
     if (!before.contains(pid)) static_cast<void>(programs_.named_pids().insert(pid, WIRE_NAMED));
   }
-  if (generation_ == 0 || selectors != selectors_) ++generation_;
+  if (generation_ == 0 || selectors != selectors_) history_.begin(++generation_, selectors);
   selectors_ = selectors;
   publish(std::move(rules));
 }
@@ -77,7 +79,7 @@ void Selector::resolve_paths() {
 bool Selector::check_for_silent_changes() {
   const bool users_matter = !selectors_.uid.empty() || programs_.settings().owner_only != 0;
   const bool overflowed = programs_.controls().take_table_overflow();
-  needs_scan_ |= overflowed || users_matter;
+  needs_scan_ |= overflowed || users_matter || program_files_.has_questions();
   return overflowed;
 }
 
@@ -90,6 +92,7 @@ Result<> Selector::scan(const Visit& visit) {
     PROCTAP_TRY(scan_until_stable({.explains = std::exchange(explains, false)}, visit));
   }
   const Result<bool> stable = scan_until_stable({.prunes = true, .explains = explains}, visit);
+  program_files_.forget_answers();
   forget_ended();
   PROCTAP_TRY(stable);
   needs_scan_ = !*stable;
@@ -103,6 +106,7 @@ Result<bool> Selector::scan_until_stable(kernel::ScanMode mode, const Visit& vis
   for (int passes = 1;; ++passes) {
     bool changed = passes == 1;
     std::set<Pid> undecided;
+    program_files_.answer();
     PROCTAP_TRY(programs_.scan(mode, [&](std::string_view record) {
       const auto& header = kernel::record_as<wire_header>(record);
       if (header.type == WIRE_UNDECIDED) {

@@ -9,7 +9,9 @@
 #include "emit/emitter.h"
 #include "kernel/programs.h"
 #include "process/process_table.h"
+#include "process/program_files.h"
 #include "process/rules.h"
+#include "process/unmatched.h"
 
 namespace proctap::process {
 
@@ -18,7 +20,10 @@ class Selector {
   using Visit = std::function<void(std::string_view record)>;
 
   Selector(kernel::Programs& programs, emit::Emitter& emitter)
-      : programs_(programs), emitter_(emitter) {}
+      : programs_(programs),
+        emitter_(emitter),
+        program_files_(programs.program_files(), programs),
+        history_(programs.controls(), programs.near_misses()) {}
 
   // Changes nothing yet, but warns of what looks mistaken.
   Result<Rules> compile(const Options& options);
@@ -28,7 +33,8 @@ class Selector {
   [[nodiscard]] const Rules& rules() const { return rules_; }
 
   // These two look for changes that no tracepoint tells of, and may call for a scan: a path that
-  // leads elsewhere; a change of user, or room in a table that was full.
+  // leads elsewhere; a change of user, a program that the dynamic loader has mapped, or room in a
+  // table that was full.
   void resolve_paths();
   // Returns whether a process has found the table full since the last call.
   bool check_for_silent_changes();
@@ -42,6 +48,8 @@ class Selector {
   [[nodiscard]] std::optional<Identity> identity_of(Pid pid) const;
   // Whether the processes that the run was for have all ended.
   [[nodiscard]] bool targets_have_ended(bool has_command) const;
+  // The present selectors that have matched no process since they were first given.
+  std::vector<UnmatchedSelector> unmatched() { return history_.unmatched(); }
 
  private:
   Result<Rules> make(const Selectors& selectors);
@@ -51,6 +59,8 @@ class Selector {
 
   kernel::Programs& programs_;
   emit::Emitter& emitter_;
+  ProgramFiles program_files_;
+  MatchHistory history_;
   Selectors selectors_;
   Rules rules_, previous_rules_;  // a running program may still read the previous ones
   std::uint32_t generation_ = 0;

@@ -1,20 +1,28 @@
 // Names of cgroups, and the containers that they stand for.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "proctap/error.h"
 
 namespace proctap::target {
 
 struct Cgroup {
-  std::string path;  // as /proc/PID/cgroup shows it
-  bool missing = false;
+  // From the root of the whole hierarchy. One that is missing can have two readings.
+  std::vector<std::string> paths;
+  std::optional<Error> missing{};
 };
 
-// `name` is a folder under a cgroup v2 mount, or a path within the hierarchy.
-Result<Cgroup> find_cgroup(const std::string& name);
+// `name` is a folder under a cgroup v2 mount, or a path as /proc/PID/cgroup shows it: here or, if
+// there is no such cgroup, on the host. `home` is the whole path of our cgroup namespace's root,
+// or empty if that is not known yet.
+Result<Cgroup> find_cgroup(const std::string& name, const std::string& home);
+
+// Fails if the machine has only cgroup v1, as far as its mounts show.
+Result<> check_cgroup_version();
 
 // The last run of exactly 64 hexadecimal digits, as Docker, containerd, CRI-O and Podman put in
 // the path; empty if there is none.

@@ -55,7 +55,7 @@ Engine::Engine(Options options, target::Pid command, std::string command_file,
       hits_(options_, *programs_, emitter_),
       arming_({options_, processes_, selector_, hits_.table(), linker_, *programs_, side_band_,
                poller, clock_, emitter_},
-              std::move(choice), usdt::read_marker_file, command_file_),
+              std::move(choice), usdt::marker_source(kernel::check_long_nop), command_file_),
       lifecycle_(options_, command, processes_, arming_.address_spaces(), hits_.spans(), clock_,
                  emitter_),
       reader_(options_, std::move(ring), programs_->controls(), processes_, hits_,
@@ -305,6 +305,12 @@ Result<> Engine::finish(bool failed) {
     unmatched.push_back(pattern);
     if (!failed) emitter_.warn(why);
   }
+  const std::vector<process::UnmatchedSelector> idle = selector_.unmatched();
+  std::vector<std::string_view> unmatched_selectors;
+  for (const auto& [selector, why] : idle) {
+    unmatched_selectors.push_back(selector);
+    if (!failed) emitter_.warn(why);
+  }
   if (const auto fit = planner.check_fit(true); !fit && !failed) emitter_.warn(fit.error());
   account_for_losses();
   emitter_.gaps().end_all();
@@ -315,7 +321,7 @@ Result<> Engine::finish(bool failed) {
   const auto& gaps = emitter_.gaps().by_reason();
   emitter_.emit(clock_.now(),
                 event::Summary{emitter_.events(), emitter_.losses().total(), hits, unmatched,
-                               leaked, std::reduce(gaps.begin(), gaps.end())});
+                               leaked, std::reduce(gaps.begin(), gaps.end()), unmatched_selectors});
   emitter_.sink().flush();
   if (reader_.failure()) return *reader_.failure();
   return {};
