@@ -1,20 +1,34 @@
 #include "cli/export.h"
 
 #include "base/errors.h"
+#include "report/render/folded.h"
 #include "report/render/html.h"
 #include "report/render/perfetto.h"
 
 namespace proctap::cli {
+namespace {
+
+Result<> write_export(const ExportRequest& request, report::Destination& out) {
+  const report::Source source{request.files, request.skip_bad_lines};
+  if (request.to == "html") return report::export_html(source, out);
+  if (request.to == "perfetto") return report::export_perfetto(source, out);
+  using enum report::Weight;
+  const auto chosen = request.weight == "time" ? time : count;
+  return report::export_folded(source, request.weight.empty() ? automatic : chosen, out);
+}
+
+}  // namespace
 
 Result<> run_export(const ExportRequest& request) {
-  if (request.to.empty()) return usage_error("export needs --to", "use --to perfetto or --to html");
-  if (request.to != "perfetto" && request.to != "html") {
-    return usage_error("cannot export to '" + request.to + "'", "use --to perfetto or --to html");
+  if (request.to.empty()) {
+    return usage_error("export needs --to", "use --to perfetto, --to html or --to folded");
   }
-  const auto write = request.to == "html" ? report::export_html : report::export_perfetto;
+  if (!request.weight.empty() && request.to != "folded") {
+    return usage_error("--weight needs --to folded", "leave it out; the page has a button for it");
+  }
   const auto out = report::Destination::open(request.output, request.files);
   PROCTAP_TRY(out);
-  PROCTAP_TRY(write({request.files, request.skip_bad_lines}, **out));
+  PROCTAP_TRY(write_export(request, **out));
   return (*out)->commit();
 }
 

@@ -83,13 +83,14 @@ Verb report_verb() {
 Verb export_verb() {
   return {VerbId::export_,
           "export",
-          "turn a recording into a timeline",
+          "turn a recording into a timeline or a flame graph",
           "Reads JSON events from the files, or from standard input, and writes a timeline of "
-          "processes, spans and markers. It needs no privileges.",
+          "processes, spans and markers, or their stacks. It needs no privileges.",
           Operands::files,
           {group_of("Options", export_rows(), &Request::export_)},
           {{"For Perfetto", "proctap export --to perfetto events.jsonl > trace.json"},
-           {"For a browser", "proctap export --to html -o trace.html events.jsonl"}}};
+           {"For a browser", "proctap export --to html -o trace.html events.jsonl"},
+           {"For a flame graph", "proctap export --to folded events.jsonl > stacks.txt"}}};
 }
 
 Verb doctor_verb() {

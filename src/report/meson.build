@@ -1,7 +1,7 @@
 # The HTML page is put together from its source files and compiled in.
 fs = import('fs')
 page_script = ''
-foreach name : ['text', 'model', 'view', 'paint', 'timeline', 'panel', 'main']
+foreach name : ['text', 'model', 'view', 'paint', 'timeline', 'flame', 'panel', 'main']
   page_script += fs.read('render/page' / name + '.js')
 endforeach
 page = fs.read('render/page/page.html')
@@ -20,7 +20,9 @@ report_lib = static_library(
   'read/marker_table.cpp', 'read/progress.cpp', 'read/recording.cpp', 'read/seen_lines.cpp',
   'model/erlang.cpp', 'model/event_values.cpp', 'model/findings.cpp', 'model/gaps.cpp',
   'model/markers.cpp', 'model/processes.cpp', 'model/runs.cpp', 'model/sample.cpp',
-  'render/destination.cpp', 'render/html.cpp', 'render/json_report.cpp', 'render/json_writer.cpp',
+  'model/self_time.cpp', 'model/stacks.cpp',
+  'render/destination.cpp', 'render/folded.cpp',
+  'render/html.cpp', 'render/json_report.cpp', 'render/json_writer.cpp',
   'render/perfetto.cpp', 'render/table.cpp', 'render/text_report.cpp',
   dependencies: [base, json],
 )

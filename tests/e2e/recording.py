@@ -61,7 +61,7 @@ class Recording:
                  max_rss_kb=2048)
 
     def hit(self, at, process, marker, args, duration=None, **more):
-        provider, name = marker.split(":")
+        provider, name = marker.split(":", 1)
         fields = {key: process[key] for key in ("pid", "proc_id", "comm")}
         fields |= {"tid": process["pid"], "provider": provider, "name": name, "args": args, **more}
         if duration is None:
@@ -128,6 +128,28 @@ def with_gaps():
     recording.rotate(800 * MS)
     recording.gap(200 * MS, 4, "semaphore", "/bin/vm", "it is in .bss", repeat=True)
     return recording.end(SECOND, gaps=44, unmatched_selectors=["--exe x"])
+
+
+def frames(*names):
+    """A stack, from the outermost frame to the innermost."""
+    return [dict(address="0x10", file="/bin/shop", function=name, offset=4) if isinstance(name, str)
+            else {**frames("")[0], **name} for name in reversed(names)]
+
+
+def with_stacks():
+    """Calls of shop::Till::ring: 10 ms with 4 ms of pay inside it, and 2 ms from elsewhere."""
+    recording = Recording()
+    shop = recording.spawn(0, 10, ["shop"])
+    main = dict(function="main", source="/src/main.cc", line=21)
+    serve = dict(function="serve", source="/src/serve.h", line=7, inlined=True)
+    ring = "shop::Till::ring(int)"
+    for at, name, length, stack in [
+            (12, "pay", 4, frames(main, serve, ring, "pay")),
+            (10, "shop::Till::ring", 10, frames(main, serve, ring)),
+            (30, "shop::Till::ring", 2, frames({**main, "line": 30}, ring))]:
+        recording.hit(at * MS, shop, f"function:{name}", {}, length * MS, module="shop",
+                      stack=stack)
+    return recording.end(SECOND)
 
 
 def hostile():

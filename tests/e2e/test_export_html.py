@@ -1,19 +1,21 @@
 """The exported page, in headless Chromium."""
 
+import json
 import os
 import re
 
 import pytest
 
 from harness import need, wait_until
-from recording import MS, SAMPLE, SECOND, Recording, build, hostile, output_of, with_gaps
+from recording import (MS, NASTY, SAMPLE, SECOND, Recording, build, frames, hostile, output_of,
+                       with_gaps, with_stacks)
 
 pytestmark = pytest.mark.host_only
 
 OFFLINE = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
            "--disable-background-networking", "--disable-component-update", "--no-proxy-server",
            "--host-resolver-rules=MAP * ~NOTFOUND", "--window-size=1400,900"]
-ENTER, ESCAPE, CONTROL, DOWN = "\ue007", "\ue00c", "\ue009", "\ue015"
+ENTER, ESCAPE, CONTROL, RIGHT, DOWN = "\ue007", "\ue00c", "\ue009", "\ue014", "\ue015"
 
 
 @pytest.fixture(scope="module")
@@ -55,6 +57,21 @@ class Page:
         actions = self.actions()
         actions.w3c_actions.pointer_action.move_to_location(round(left + x), top + row * 20 + 10)
         return actions
+
+    def on_flame(self, name):
+        """Actions that start with the mouse on the first box of that name."""
+        left, top = self.value("(box => [box.x, box.y])(flame.canvas.getBoundingClientRect())")
+        x, y = self.value("(box => [box.left + box.width / 2, box.call.depth * 18 + 9])"
+                          f"(flame.boxes.find(box => box.call.name === {json.dumps(name)}))")
+        actions = self.actions()
+        actions.w3c_actions.pointer_action.move_to_location(round(left + x), round(top + y))
+        return actions
+
+    def flame_widths(self):
+        """[name, percent of the width] below the thread's box, row by row."""
+        boxes = self.value("flame.boxes.map(({call, left, width}) => [call.depth, left, call.name,"
+                           "Math.round(100 * width / flame.scroller.clientWidth)])")
+        return [box[2:] for box in sorted(boxes)[2:]]
 
     def colour(self, row, time):
         return self.value("[...byId('rows').getContext('2d').getImageData("
@@ -107,7 +124,7 @@ def test_gaps_and_warnings_head_the_page_and_have_lanes(open_page):
 def test_bars_details_and_folding(open_page):
     page = open_page(build())
     assert page.text("#headline") == "1.00s · 6 processes (2 failed) · 17 events"
-    assert page.text("#notices") == ""
+    assert page.text("#notices") == "" and not page.find("#switch").is_displayed()
     assert page.pids() == [10, 11, 13, 12, 14, 15]
     failed, paper = [0xf5, 0x9b, 0x94], [255, 255, 255]
     assert [page.colour(3, at * MS) for at in (5, 30, 310, 330)] == [paper, failed, failed, paper]
@@ -185,6 +202,52 @@ def test_a_targets_text_stays_text(open_page):
     assert "</script><img src=x" in page.text("#panel")
     assert page.value("document.querySelectorAll('img').length") == 0
     assert page.driver.title.endswith("proctap")
+
+
+RING = "shop::Till::ring(int)"
+
+
+def test_the_flame_graph_by_mouse(open_page):
+    page = open_page(with_stacks())
+    page.find("#switch").click()
+    assert page.flame_widths() == [
+        ["main", 100], ["serve", 83], [RING, 17], [RING, 83], ["pay", 33]]
+    page.on_flame("main").perform()
+    assert page.text("#tooltip") == "main\n/src/main.cc:21, 30\n12.0ms, 100.0%"
+    page.on_flame("serve").click().perform()
+    assert page.flame_widths() == [["main", 100], ["serve", 100], [RING, 100], ["pay", 40]]
+    assert re.search(r"/src/serve.h:7\s+inlined into\s+main", page.text("#panel"))
+    page.find("#fit").click()
+    page.find("#weight").click()
+    assert page.flame_widths() == [
+        ["main", 100], ["serve", 67], [RING, 33], [RING, 67], ["pay", 33]]
+    page.find("#switch").click()
+    page.search("pay")
+    assert re.search(r"module\s+shop.*serve \(inlined\).*at /src/serve.h:7", page.text("#panel"),
+                     re.DOTALL)
+
+
+def test_the_flame_graph_by_keyboard(open_page):
+    page = open_page(with_stacks())
+    page.actions().send_keys("g", DOWN * 3, RIGHT, ENTER).perform()
+    assert page.flame_widths() == [["main", 100], [RING, 100]]
+    assert "2.00ms, 16.7%" in page.text("#panel")
+    page.actions().send_keys("/", "till", ENTER).perform()
+    assert page.text("#matches") == "1 of 2 matches, 100.0%"
+    assert page.flame_widths()[1] == ["serve", 83]
+    page.search("pay")
+    assert (page.text("#matches"), page.text("#panel h2")) == ("1 of 1 match, 33.3%", "pay")
+
+
+def test_a_frames_text_stays_text(open_page):
+    recording = Recording()
+    stack = frames(dict(function=NASTY, file=NASTY, source=NASTY, line=1))
+    recording.hit(MS, recording.spawn(0, 10, ["sh"]), "a:b", {}, stack=stack)
+    page = open_page(recording.end(SECOND))
+    page.find("#switch").click()
+    page.on_flame(NASTY).click().perform()
+    assert page.text("#panel").count("</script><img src=x") == 3
+    assert page.value("document.querySelectorAll('img').length") == 0
 
 
 def test_every_item_of_the_sample_recording_opens(open_page):

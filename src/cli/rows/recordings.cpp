@@ -9,7 +9,8 @@ using namespace options;
 
 namespace {
 
-constexpr std::string_view kExportChoices = "perfetto html";
+constexpr std::string_view kExportChoices = "perfetto html folded";
+constexpr std::string_view kWeightChoices = "count time";
 
 constexpr Usage kSkipBadLinesUsage{.name = "skip-bad-lines",
                                    .help = "warn of lines that are not events, and go on"};
@@ -38,9 +39,17 @@ Rows<ExportRequest> export_rows() {
   return {
       {.usage = {.name = "to",
                  .value = "FORMAT",
-                 .help = "perfetto for Chrome trace JSON, or html for a self-contained page",
+                 .help =
+                     "perfetto for Chrome trace JSON, html for a self-contained page, or folded "
+                     "for flame graph tools",
                  .choices = kExportChoices},
        .store = PROCTAP_STORE(store_choice, to, kExportChoices)},
+      {.usage = {.name = "weight",
+                 .value = "KIND",
+                 .help = "weigh folded stacks by count, or by time in nanoseconds (the default "
+                         "if all are those of spans)",
+                 .choices = kWeightChoices},
+       .store = PROCTAP_STORE(store_choice, weight, kWeightChoices)},
       {.usage = {.name = "output",
                  .letter = 'o',
                  .value = "FILE",

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <climits>
 
 #include "base/value_text.h"
 #include "report/model/ranking.h"
@@ -10,11 +11,17 @@ namespace proctap::report {
 namespace {
 
 constexpr int kSignificantBits = 8;
+constexpr std::size_t kMostModules = 4;
 
 template <typename Map>
 auto& row_for(Map& rows, std::string name) {
   if (rows.size() >= Markers::kMaxNames && !rows.contains(name)) name = Markers::kOtherName;
   return rows[std::move(name)];
+}
+
+void add_module(Modules& modules, std::string_view module) {
+  if (module.empty() || modules.size() >= kMostModules || modules.contains(module)) return;
+  modules.insert(clipped(module, NAME_MAX));
 }
 
 }  // namespace
@@ -40,7 +47,9 @@ std::optional<std::uint64_t> Histogram::percentile(unsigned percent) const {
 
 bool Markers::write(const Event& event) {
   if (const auto* const marker = std::get_if<event::Marker>(&event.body)) {
-    ++row_for(counts, marker_name(*marker)).count;
+    MarkerTotals& totals = row_for(counts, marker_name(*marker));
+    ++totals.count;
+    add_module(totals.modules, marker->info->module);
   } else if (const auto* const span = std::get_if<event::Span>(&event.body)) {
     add_span(*span);
   } else if (const auto* const stats = std::get_if<event::Stats>(&event.body)) {
@@ -55,6 +64,7 @@ void Markers::add_span(const event::Span& span) {
   const event::Marker& marker = span.marker;
   const std::uint64_t duration = span.duration_ns;
   SpanTotals& totals = row_for(spans, marker_name(marker));
+  add_module(totals.modules, marker.info->module);
   if (span.unfinished) {
     ++totals.unfinished;
   } else {

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -31,12 +32,16 @@ class Histogram {
   std::uint64_t count_ = 0;
 };
 
+// The first few files in which a function of one name was called.
+using Modules = std::set<std::string, std::less<>>;
+
 struct MarkerTotals {
   std::uint64_t count = 0;  // in the recording
   struct Hits {
     std::uint64_t fired = 0, filtered = 0, lost = 0;
   };
   std::optional<Hits> hits;  // as `summary` lines have them
+  Modules modules;
 };
 
 struct SpanTotals {
@@ -45,6 +50,7 @@ struct SpanTotals {
   std::uint64_t sum_ns = 0;
   bool from_buckets = false;  // some durations are only upper bounds, from `stats` lines
   Histogram durations;
+  Modules modules;
 };
 
 struct SlowSpan {

@@ -8,6 +8,7 @@
 #include "base/value_text.h"
 #include "report/model/findings.h"
 #include "report/model/sample.h"
+#include "report/model/stacks.h"
 #include "report/page_text.h"
 #include "report/render/json_report.h"
 
@@ -37,9 +38,13 @@ class Details {
 std::string stack_text(std::span<const Frame> stack) {
   std::string text;
   for (const Frame& frame : stack) {
-    text += fmt::format("{}{}+{:#x}  {}", text.empty() ? "" : "\n",
-                        frame.function.empty() ? "?" : frame.function, frame.offset,
+    text += fmt::format("{}{}{}  {}", text.empty() ? "" : "\n",
+                        frame.function.empty() ? "?" : frame.function,
+                        frame.inlined ? " (inlined)" : fmt::format("+{:#x}", frame.offset),
                         frame.file.empty() ? fmt::format("{:#x}", frame.address) : frame.file);
+    if (frame.source.empty()) continue;
+    text.append("\n  at ").append(frame.source);
+    if (frame.line != 0) text += fmt::format(":{}", frame.line);
   }
   return valid_utf8(text);
 }
@@ -48,6 +53,7 @@ std::string stack_text(std::span<const Frame> stack) {
 std::string details_of(const event::Marker& marker, bool unfinished) {
   Details details;
   for (const Argument& argument : arguments_of(marker)) details.add(argument.name, argument.value);
+  if (!marker.info->module.empty()) details.add(" module", valid_utf8(marker.info->module));
   details.add(" thread", valid_utf8(marker.process.comm));
   for (const Flaw& flaw : flaws_of(marker)) {
     details.add(" partial", fmt::format("{}: {}", flaw.field, flaw.reason));
@@ -93,10 +99,11 @@ std::string details_of(const event::Warning& warning) {
   return std::move(details).json();
 }
 
-// All that the page shows: the report, and a sample of the hits.
+// All that the page shows: the report, the stacks, and a sample of the hits.
 struct PageData final : Sink {
   bool write(const Event& event) override {
     findings.write(event);
+    calls.write(event);
     const Moment now = findings.runs.now();
     if (const auto* const marker = std::get_if<event::Marker>(&event.body)) {
       offer(Sample::Kind::marker, *marker, 0, false);
@@ -133,6 +140,7 @@ struct PageData final : Sink {
   }
 
   Findings findings;
+  CallTree calls;
   Sample sample{kBudget};
 };
 
@@ -153,6 +161,21 @@ void write_series(const Sample& sample, const Findings& findings, JsonWriter& js
     json.close().close();
   }
   json.close();
+}
+
+// A function is [name, file, source, inlined], and a node [parent, function, count, self_ns,
+// lines].
+void write_calls(const CallTree& calls, JsonWriter& json) {
+  json.open_object().field("cut", calls.stacks_cut()).key("functions").open_array();
+  for (const auto& [name, file, source, inlined] : calls.functions()) {
+    json.line().open_array().value(name).value(file).value(source).value(inlined).close();
+  }
+  json.close().key("nodes").open_array();
+  for (const auto& [parent, function, count, self_ns, lines] : calls.nodes()) {
+    json.line().open_array().value(parent).value(function).value(count).value(self_ns);
+    json.value(lines).close();
+  }
+  json.close().close();
 }
 
 // The sentences at the head of the page.
@@ -181,6 +204,7 @@ Result<> export_html(const Source& source, Destination& out) {
   write_notices(findings, json.open_object());
   write_json_report(findings, json.key("report"));
   write_series(data.sample, findings, json.key("series"));
+  write_calls(data.calls, json.key("calls"));
   json.close();
   out.write(kPageText.substr(slot + kDataSlot.size()));
   return {};

@@ -100,6 +100,11 @@ void write_programs(const std::map<std::string, Program>& programs, JsonWriter& 
   json.close();
 }
 
+void close_with_modules(const Modules& modules, JsonWriter& json) {
+  if (!modules.empty()) json.field("modules", std::vector(modules.begin(), modules.end()));
+  json.close();
+}
+
 void write_markers(const Markers& markers, JsonWriter& json) {
   json.line().key("markers").open_array();
   for (const auto& [name, totals] : markers.counts) {
@@ -107,7 +112,7 @@ void write_markers(const Markers& markers, JsonWriter& json) {
     if (const auto& hits = totals.hits) {
       json.field("fired", hits->fired).field("filtered", hits->filtered).field("lost", hits->lost);
     }
-    json.close();
+    close_with_modules(totals.modules, json);
   }
   json.close().line().key("spans").open_array();
   for (const auto& [name, totals] : markers.spans) {
@@ -119,8 +124,8 @@ void write_markers(const Markers& markers, JsonWriter& json) {
         .field("p90_ns", totals.durations.percentile(90))
         .field("p99_ns", totals.durations.percentile(99))
         .field("max_ns", totals.durations.percentile(100))
-        .field("from_buckets", totals.from_buckets)
-        .close();
+        .field("from_buckets", totals.from_buckets);
+    close_with_modules(totals.modules, json);
   }
   json.close();
 }

@@ -131,7 +131,11 @@ class Perfetto final : public Sink {
     for (const Frame& frame : stack) {
       json_.open_object().field("address", fmt::format("{:#x}", frame.address));
       json_.field("file", name(frame.file)).field("function", name(frame.function));
-      json_.field("offset", frame.offset).close();
+      json_.field("offset", frame.offset);
+      if (!frame.source.empty()) json_.field("source", name(frame.source));
+      if (frame.line != 0) json_.field("line", frame.line);
+      if (frame.inlined) json_.field("inlined", true);
+      json_.close();
     }
     json_.close();
   }
@@ -146,6 +150,9 @@ class Perfetto final : public Sink {
       return std::string(is_taken ? "proctap." : "").append(name);
     };
     write_arguments(arguments, args());
+    if (const std::string& module = marker.info->module; !module.empty()) {
+      json_.field(free_name("module"), valid_utf8(module));
+    }
     if (unfinished) json_.field(free_name("unfinished"), true);
     if (has_stack(marker)) {
       json_.key(free_name("stack"));

@@ -1,6 +1,6 @@
 #include "report/render/text_report.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <limits>
@@ -21,6 +21,12 @@ constexpr std::size_t kDeepestIndent = 8;
 
 std::string duration_cell(std::optional<std::uint64_t> nanoseconds) {
   return nanoseconds ? duration_text(*nanoseconds) : "-";
+}
+
+// A function is shown as -F names it.
+std::string with_modules(const std::string& name, const Modules& modules) {
+  if (modules.empty()) return name;
+  return fmt::format("{}:{}", fmt::join(modules, ","), name.substr(name.find(':') + 1));
 }
 
 std::string indent(std::size_t depth) {
@@ -223,7 +229,8 @@ class TextReport {
               const auto& hits = totals.hits;
               return std::vector{grouped(totals.count), hits ? grouped(hits->fired) : "-",
                                  hits ? grouped(hits->filtered) : "-",
-                                 hits ? grouped(hits->lost) : "-", name};
+                                 hits ? grouped(hits->lost) : "-",
+                                 with_modules(name, totals.modules)};
             });
     if (!counts.empty() && !findings_.markers.spans.empty()) {
       text_ += "Hits that became spans are recorded under Spans.\n";
@@ -247,7 +254,7 @@ class TextReport {
             const std::string_view bound = value && totals.from_buckets ? "<" : "";
             cells.push_back(fmt::format("{}{}", bound, duration_cell(value)));
           }
-          cells.push_back(name);
+          cells.push_back(with_modules(name, totals.modules));
           return cells;
         });
   }

@@ -7,6 +7,11 @@ const timeline = new Timeline(model, (item) => {
   showMatchCount();
 });
 
+// It is made when it is first shown.
+let flame = null;
+const showsFlame = () => !byId("flame").hidden;
+const hasStacks = model.calls.nodes.length > 1;
+
 // A short list is open from the start.
 function listNotice(className, summary, lines) {
   const items = lines.map((line) => element("li", {}, line));
@@ -37,19 +42,24 @@ function showHeader() {
   if (report.unknown_events) {
     notice("notice", `Ignored: ${counted(report.unknown_events, "event")} of unknown type.`);
   }
+  if (model.calls.cut) {
+    notice("notice", `The flame graph had no room for all of ${counted(model.calls.cut, "stack")}, ` +
+      "which end in [no room]. The folded export has them whole.");
+  }
   const seen = series.reduce((sum, each) => sum + each.seen, 0);
   if (hits.length < seen) {
-    notice("notice", `The timeline and the search have ${grouped(hits.length)} of ` +
+    notice("notice", `The timeline and its search have ${grouped(hits.length)} of ` +
       `${grouped(seen)} markers and spans: of each frequent name, the longest spans or a random ` +
-      "share of the markers. Counts and percentiles cover all. The Perfetto export has every one.");
+      "share of the markers. The rest of the page covers all. The Perfetto export has every one.");
   }
 }
 
 function showMatchCount() {
-  const { matches, selected } = timeline;
+  const { matches, selected } = showsFlame() ? flame : timeline;
   const place = matches ? matches.indexOf(selected) + 1 : 0;
+  const share = showsFlame() ? `, ${flame.shareText(flame.matchedWeight)}` : "";
   byId("matches").textContent =
-    matches ? (place ? `${grouped(place)} of ` : "") + counted(matches.length, "match") : "";
+    matches ? (place ? `${grouped(place)} of ` : "") + counted(matches.length, "match") + share : "";
   byId("previous").disabled = byId("next").disabled = !matches?.length;
 }
 
@@ -58,9 +68,13 @@ function runSearch() {
   const query = byId("search").value.trim();
   if (query === searched) return;
   searched = query;
-  timeline.filter(query ? model.search(query) : null);
-  timeline.scroller.scrollTop = 0;
-  if (!query && timeline.selected) timeline.reveal(timeline.selected);
+  if (showsFlame()) {
+    flame.search(query);
+  } else {
+    timeline.filter(query ? model.search(query) : null);
+    timeline.scroller.scrollTop = 0;
+    if (!query && timeline.selected) timeline.reveal(timeline.selected);
+  }
   showMatchCount();
 }
 
@@ -81,15 +95,16 @@ function zoomTo(item) {
 }
 
 // Goes to the item before or after `from`, around the ends.
-function step(items, from, direction) {
+function step(items, from, direction, goTo = go) {
   if (!items?.length) return;
   const at = items.indexOf(from);
-  go(items.at((at < 0 ? Math.min(direction, 0) : at + direction) % items.length));
+  goTo(items.at((at < 0 ? Math.min(direction, 0) : at + direction) % items.length));
 }
 
 function stepMatch(direction) {
   runSearch();
-  step(timeline.matches, timeline.selected, direction);
+  if (showsFlame()) step(flame.matches, flame.selected, direction, (call) => flame.select(call));
+  else step(timeline.matches, timeline.selected, direction);
 }
 
 function stepProcess(direction) {
@@ -127,7 +142,33 @@ function zoom(factor) {
   view.zoom(factor, selected && middle > view.from && middle < view.to ? middle : undefined);
 }
 
+function showCall(call) {
+  panel.showCall(call, flame);
+  byId("weight").textContent = flame.weight === "time" ? "Weigh by count" : "Weigh by time";
+  showMatchCount();
+}
+
+function switchView() {
+  if (!hasStacks) return;
+  const toFlame = !showsFlame();
+  flame ??= new Flame(model.calls, showCall);
+  byId("flame").hidden = !toFlame;
+  for (const id of ["chart", "fold", "overview"]) byId(id).hidden = toFlame;
+  byId("weight").hidden = !toFlame || !flame.root.total.time;
+  byId("switch").textContent = toFlame ? "Timeline" : "Flame graph";
+  byId("search").placeholder =
+    toFlame ? "Search functions and files" : "Search commands, pids and markers";
+  byId(toFlame ? "flame-scroller" : "scroller").focus();
+  showTooltip(null, null);
+  searched = null;
+  runSearch();
+  if (toFlame) flame.select(flame.selected);
+  else timeline.select(timeline.selected);
+}
+
 const BUTTONS = {
+  "switch": switchView,
+  "weight": () => flame.toggleWeight(),
   "previous": () => stepMatch(-1),
   "next": () => stepMatch(1),
   "zoom-in": () => zoom(0.5),
@@ -147,6 +188,7 @@ const KEYS = {
   "-": BUTTONS["zoom-out"],
   "0": BUTTONS.fit,
   "f": () => timeline.selected && zoomTo(timeline.selected),
+  "g": switchView,
   "/": () => byId("search").select(),
   "escape": BUTTONS.overview,
   "arrowup": () => stepProcess(-1),
@@ -155,9 +197,30 @@ const KEYS = {
   "arrowright": () => stepSideways(1),
 };
 
+const FLAME_BUTTONS = {
+  "zoom-in": () => flame.zoom(flame.selected),
+  "zoom-out": () => flame.zoomOut(),
+  "fit": () => flame.zoom(flame.root),
+};
+
+const FLAME_KEYS = {
+  ...Object.fromEntries(["enter", "f", "w", "+", "="].map((key) => [key, FLAME_BUTTONS["zoom-in"]])),
+  "s": FLAME_BUTTONS["zoom-out"],
+  "-": FLAME_BUTTONS["zoom-out"],
+  "0": FLAME_BUTTONS.fit,
+  "escape": FLAME_BUTTONS.fit,
+  "t": BUTTONS.weight,
+  "g": switchView,
+  "/": KEYS["/"],
+  "arrowup": () => flame.selectCaller(),
+  "arrowdown": () => flame.selectCallee(),
+  "arrowleft": () => flame.selectSibling(-1),
+  "arrowright": () => flame.selectSibling(1),
+};
+
 for (const [id, action] of Object.entries(BUTTONS)) {
   byId(id).addEventListener("click", () => {
-    action();
+    ((showsFlame() && FLAME_BUTTONS[id]) || action)();
     timeline.redraw();
   });
 }
@@ -168,7 +231,8 @@ document.addEventListener("keydown", (event) => {
     if (event.key === "Enter") stepMatch(event.shiftKey ? -1 : 1);
     return;
   }
-  const action = KEYS[event.key.toLowerCase()];
+  if (event.key === "Enter" && event.target.closest("a, button, summary")) return;
+  const action = (showsFlame() ? FLAME_KEYS : KEYS)[event.key.toLowerCase()];
   if (!action) return;
   event.preventDefault();
   action();
@@ -181,6 +245,7 @@ byId("search").addEventListener("input", () => {
   typing = setTimeout(runSearch, 120);
 });
 
+byId("switch").hidden = !hasStacks;
 showHeader();
 foldOnly(model.deepProcesses());
 timeline.select(null);

@@ -14,6 +14,10 @@ class Panel {
     let parts;
     if (!item) parts = this.overview();
     else parts = item instanceof Process ? this.process(item) : this.hit(item);
+    this.fill(parts);
+  }
+
+  fill(parts) {
     byId("panel").replaceChildren(...parts.flat().filter(Boolean));
     byId("panel").scrollTop = 0;
   }
@@ -130,13 +134,35 @@ class Panel {
     ];
   }
 
+  showCall(call, flame) {
+    const share = (amount) => `${flame.amountText(amount)}, ${flame.shareText(amount)}`;
+    const linkTo = (other) => this.link(other.title, () => flame.select(other));
+    const other = flame.weight === "time" ? ["hits", grouped(call.total.count)]
+      : ["time", call.total.time ? durationText(call.total.time) : null];
+    this.fill([
+      element("h2", {}, oneLine(call.name, 1000)),
+      this.facts([
+        ["total", share(flame.weightOf(call))],
+        ["self", share(call.self[flame.weight])],
+        other,
+        ["source", call.place || null],
+        ["inlined into", call.inlined ? linkTo(call.parent) : null],
+        ["file", call.file || null],
+      ]),
+      this.table("Below it", ["name", "share"], flame.heaviest(flame.callees(call)),
+        (callee) => [linkTo(callee), flame.shareText(flame.weightOf(callee))]),
+      this.table("Above it", ["name", "source"], call.stack.slice(1, -1),
+        (caller) => [linkTo(caller), oneLine(baseName(caller.place), 24)]),
+    ]);
+  }
+
   hit(hit) {
     const notes = hit.pairs.filter(([name]) => name.startsWith(" "));
     const stack = notes.find(([name]) => name === " stack")?.[1];
     const { kind, seen, hits: kept } = hit.series;
     return [
       this.heading(hit),
-      hit.args.length && [element("h3", {}, "Arguments"), this.facts(hit.args)],
+      hit.args.length && [element("h3", {}, hit.process ? "Arguments" : "Details"), this.facts(hit.args)],
       element("h3", {}, kind),
       this.facts([
         ["at", offsetText(hit.start, 1)],

@@ -22,6 +22,20 @@ function onDrag(canvas, begin) {
   });
 }
 
+// Shows the lines near the pointer, within the canvas's width; without any, hides the tooltip.
+function showTooltip(event, lines) {
+  const tooltip = byId("tooltip");
+  tooltip.hidden = !lines;
+  if (!lines) return;
+  tooltip.textContent = lines.filter(Boolean).map((line) => oneLine(line, 300)).join("\n");
+  tooltip.style.left = "0";
+  const below = event.clientY + 16;
+  const fits = below + tooltip.offsetHeight < innerHeight;
+  tooltip.style.top = `${fits ? below : event.clientY - tooltip.offsetHeight - 8}px`;
+  const rightmost = Math.max(event.target.clientWidth - tooltip.offsetWidth - 4, 0);
+  tooltip.style.left = `${Math.min(event.clientX + 12, rightmost)}px`;
+}
+
 class Timeline {
   constructor(model, onSelect) {
     Object.assign(this, { model, onSelect, selected: null, range: null, pending: false });
@@ -39,6 +53,7 @@ class Timeline {
 
   resize() {
     const width = this.scroller.clientWidth;
+    if (!width && this.rowsPen) return; // the flame graph is shown
     const left = Math.round(clamp(width * 0.24, 130, 280));
     for (const view of [this.view, this.whole]) Object.assign(view, { width, left });
     this.rulerPen = new Pen(byId("ruler"), width, RULER_HEIGHT);
@@ -141,19 +156,9 @@ class Timeline {
 
   hover(event) {
     const item = event && !event.buttons ? this.itemAt(event) : null;
-    const tooltip = byId("tooltip");
-    tooltip.hidden = !item;
     byId("rows").style.cursor = item ? "pointer" : "";
-    if (!item) return;
-    const length = item.end > item.start ? durationText(item.end - item.start) : "";
-    const facts = [length, item.status].filter(Boolean).join(" · ");
-    tooltip.textContent = `${oneLine(item.title, 300)}\n${visible(facts)}`.trim();
-    tooltip.style.left = "0";
-    const below = event.clientY + 16;
-    const fits = below + tooltip.offsetHeight < innerHeight;
-    tooltip.style.top = `${fits ? below : event.clientY - tooltip.offsetHeight - 8}px`;
-    const rightmost = Math.max(this.view.width - tooltip.offsetWidth - 4, 0);
-    tooltip.style.left = `${Math.min(event.clientX + 12, rightmost)}px`;
+    const length = item && item.end > item.start ? durationText(item.end - item.start) : "";
+    showTooltip(event, item && [item.title, [length, item.status].filter(Boolean).join(" · ")]);
   }
 
   wheel(event, alwaysZoom) {
