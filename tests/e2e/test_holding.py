@@ -174,6 +174,22 @@ class TestArming:
         assert len(events.of("marker")) == 1
         assert "late_ns" not in events.one("attach") and not events.of("gap")
 
+    @pytest.mark.parametrize("first", ["PROT_READ", "PROT_READ|PROT_EXEC"])
+    def test_a_static_program_maps_code_itself(self, proctap, programs, first):
+        code = programs.library("code.c", "-Wl,-e,step", text="""#include <sys/sdt.h>
+            void step(void) { STAP_PROBE(test, step); }""")
+        program = programs.build("mapper.c", "-static", f"-DFIRST=({first})", text="""
+            #include <elf.h>
+            #include <fcntl.h>
+            #include <sys/mman.h>
+            int main(int argc, char** argv) {
+              char* file = mmap(0, 8192, FIRST, MAP_PRIVATE, open(argv[argc - 1], O_RDONLY), 0);
+              if (!(FIRST & PROT_EXEC)) mprotect(file, 8192, PROT_READ | PROT_EXEC);
+              ((void (*)(void))(file + ((Elf64_Ehdr*)file)->e_entry))();
+            }""")
+        events = proctap.record(*STEP, "--", program, code)
+        assert len(events.of("marker")) == 1 and not events.of("gap")
+
     def test_no_stop_is_missed_in_a_crowd(self, proctap, programs):
         loads, plugin = programs.build("loads.c"), programs.library("plugin.c")
         script = f"for i in $(seq 20); do {loads} memfd {plugin} || exit; done"
