@@ -1,7 +1,6 @@
 #include "report/model/stacks.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include "report/model/event_values.h"
 
@@ -34,7 +33,8 @@ bool StackSink::write(const Event& event) {
   levels.push_back({std::string(hit->process.comm.empty() ? kUnknown : hit->process.comm)});
   if (hit->info->module.empty() || hit->stack.empty()) levels.push_back({marker_name(*hit)});
   if (hit->stack_truncated) levels.push_back({"[truncated]"});
-  for (const Frame& frame : std::ranges::reverse_view(hit->stack)) {
+  for (std::size_t depth = hit->stack.size(); depth > 0; --depth) {
+    const Frame& frame = hit->stack[depth - 1];
     levels.push_back({name_of(frame), frame.file, frame.source, frame.line, frame.inlined});
   }
   add(stack_);
