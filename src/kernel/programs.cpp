@@ -8,11 +8,13 @@
 #include <bit>
 #include <cstdio>
 #include <cstdlib>
+#include <memory>
 #include <span>
 #include <thread>
 
 #include "base/capabilities.h"
 #include "base/clock.h"
+#include "base/diagnostics.h"
 #include "base/errors.h"
 #include "kernel/hold_programs.h"
 #include "kernel/record.h"
@@ -33,7 +35,12 @@ constexpr std::uint32_t kPidsForReloads = 4096;
 int log_libbpf(libbpf_print_level level, const char* format, va_list arguments) {
   // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing here changes the environment
   if (level == LIBBPF_DEBUG || ::secure_getenv("PROCTAP_DEBUG") == nullptr) return 0;
-  return std::vfprintf(stderr, format, arguments);
+  char* text = nullptr;
+  const int size = ::vasprintf(&text, format, arguments);
+  if (size < 0) return size;
+  const std::unique_ptr<char, decltype(&std::free)> owner(text, std::free);
+  print_debug_text(text);
+  return size;
 }
 
 std::uint32_t possible_cpus() {
