@@ -82,6 +82,18 @@ std::vector<std::string> candidates(const std::string& build_id,
   return paths;
 }
 
+template <typename Test>
+Fd open_first(std::span<const std::string> paths, const FileOrigin& origin, const Test& belongs) {
+  std::vector<std::string> roots{origin.root};
+  if (!origin.root.empty()) roots.emplace_back();
+  for (const std::string& root : roots) {
+    for (const std::string& path : paths) {
+      if (Fd fd = open_regular(root, path); fd && belongs(fd)) return fd;
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
 Fd open_debug_file(const ElfFile& file, const FileOrigin& origin) {
@@ -93,14 +105,18 @@ Fd open_debug_file(const ElfFile& file, const FileOrigin& origin) {
     if (!build_id.empty()) return debug->build_id() == build_id;
     return link && has_checksum(*debug, link->checksum);
   };
-  std::vector<std::string> roots{origin.root};
-  if (!origin.root.empty()) roots.emplace_back();
-  for (const std::string& root : roots) {
-    for (const std::string& path : candidates(build_id, link, origin.path)) {
-      if (Fd fd = open_regular(root, path); fd && belongs(fd)) return fd;
-    }
-  }
-  return {};
+  return open_first(candidates(build_id, link, origin.path), origin, belongs);
+}
+
+Fd open_shared_debug_file(const std::string& path, const std::string& build_id,
+                          const FileOrigin& origin) {
+  std::vector<std::string> paths = candidates(build_id, {}, origin.path);
+  paths.push_back(path.starts_with('/') ? path
+                                        : origin.path.substr(0, origin.path.rfind('/') + 1) + path);
+  return open_first(paths, origin, [&](const Fd& fd) {
+    const auto shared = ElfFile::open(fd.get());
+    return shared && shared->build_id() == build_id;
+  });
 }
 
 }  // namespace proctap::elf

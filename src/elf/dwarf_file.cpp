@@ -54,7 +54,7 @@ Result<std::unique_ptr<DwarfFile>> DwarfFile::open_alone(int fd, std::uint64_t l
   return opened;
 }
 
-Result<std::unique_ptr<DwarfFile>> DwarfFile::open(int fd, const FileOrigin& /*origin*/,
+Result<std::unique_ptr<DwarfFile>> DwarfFile::open(int fd, const FileOrigin& origin,
                                                    std::uint64_t limit) {
   auto opened = open_alone(fd, limit);
   if (!opened || !*opened) return opened;
@@ -64,7 +64,18 @@ Result<std::unique_ptr<DwarfFile>> DwarfFile::open(int fd, const FileOrigin& /*o
   const void* id = nullptr;
   const ssize_t size = dwelf_dwarf_gnu_debugaltlink(own.get(), &path, &id);
   if (size <= 0) return opened;
-  return std::unique_ptr<DwarfFile>();
+  std::string build_id;
+  for (const std::uint8_t byte : std::span(static_cast<const std::uint8_t*>(id), size)) {
+    build_id += fmt::format("{:02x}", byte);
+  }
+  const Fd shared_fd = open_shared_debug_file(path, build_id, origin);
+  if (!shared_fd) return std::unique_ptr<DwarfFile>();
+  auto shared = open_alone(shared_fd.get(), limit - own.size_);
+  if (!shared || !*shared) return shared;
+  own.shared_ = std::move(*shared);
+  own.size_ += own.shared_->size_;
+  dwarf_setalt(own.get(), own.shared_->get());
+  return opened;
 }
 
 }  // namespace proctap::elf

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "elf/debug_file.h"
+#include "elf/mini_debug_info.h"
 
 namespace proctap::elf {
 namespace {
@@ -23,6 +24,14 @@ bool visit_table(const ElfFile& file, std::uint32_t type, const Visitor& visit) 
   if (!symbols) return false;
   const auto names = file.content(sections[table->header.sh_link], kLargestTable);
   return names && visit({*symbols, *names});
+}
+
+// Those of a stripped file.
+void visit_other_tables(const ElfFile& file, const ElfFile* debug, const Visitor& visit) {
+  if (debug != nullptr && visit_table(*debug, SHT_SYMTAB, visit)) return;
+  if (visit_table(file, SHT_DYNSYM, visit)) return;
+  const Fd fd = open_mini_debug_info(file);
+  if (const auto mini = ElfFile::open(fd.get())) visit_table(*mini, SHT_SYMTAB, visit);
 }
 
 // Skips the names that an earlier table had. Returns whether every name has now been seen.
@@ -62,11 +71,13 @@ bool is_placed(const Elf64_Sym& symbol) {
 
 void visit_symbol_tables(const ElfFile& file, const FileOrigin& origin, const Visitor& visit) {
   if (visit_table(file, SHT_SYMTAB, visit)) return;
-  if (const Fd fd = open_debug_file(file, origin)) {
-    const auto debug = ElfFile::open(fd.get());
-    if (debug && visit_table(*debug, SHT_SYMTAB, visit)) return;
-  }
-  visit_table(file, SHT_DYNSYM, visit);
+  const Fd fd = open_debug_file(file, origin);
+  const auto debug = ElfFile::open(fd.get());
+  visit_other_tables(file, debug ? &*debug : nullptr, visit);
+}
+
+void visit_symbol_tables(const ElfFile& file, const ElfFile* debug, const Visitor& visit) {
+  if (!visit_table(file, SHT_SYMTAB, visit)) visit_other_tables(file, debug, visit);
 }
 
 void resolve_symbols(const ElfFile& file, const FileOrigin& origin, SymbolAddresses& wanted) {

@@ -24,9 +24,12 @@ struct SymbolTable {
 // Whether the symbol stands for an address in this file.
 bool is_placed(const Elf64_Sym& symbol);
 
-// Passes .symtab, the separate debug file's .symtab and .dynsym, of those that can be read, to
-// `visit`, until that returns true. A table is valid during the call.
+// Passes .symtab, the separate debug file's .symtab, .dynsym and MiniDebugInfo, of those that can
+// be read, to `visit`, until that returns true. A table is valid during the call.
 void visit_symbol_tables(const ElfFile& file, const FileOrigin& origin,
+                         const std::function<bool(const SymbolTable&)>& visit);
+// The same, given the debug file, or null.
+void visit_symbol_tables(const ElfFile& file, const ElfFile* debug,
                          const std::function<bool(const SymbolTable&)>& visit);
 
 struct SymbolAddress {
