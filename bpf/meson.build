@@ -22,6 +22,7 @@ bpf_objects = []
 foreach unit : [
   'shared/common', 'shared/inquire', 'hold/hold',
   'marker/marker', 'marker/memory', 'marker/filter', 'marker/spans', 'marker/stats',
+  'marker/calls',
 ]
   name = unit.split('/')[1]
   bpf_objects += custom_target(

@@ -24,6 +24,7 @@ struct hit {
   __u64 census;           // when the process in `header` was looked up
   __u64 thread;           // in a pid namespace: the thread whose id is in `header`
   __u64 frame[2];         // as on the stack: the caller's frame pointer, then the return address
+  __u64 word;             // the last that was read of a call's frame
   __u64 lowest, highest;  // addresses of texts on the stack; equal if there is no window
   char window[WINDOW];
   struct wire_span_key key;
@@ -58,7 +59,8 @@ struct {
 } specs SEC(".maps") __weak;
 
 // What became of a hit: one of these, or the wire_stage at which it was lost.
-enum outcome { SENT = WIRE_STAGES, FILTERED, COUNTED };
+// One that neither begins nor ends a call of its function is IGNORED, and is not counted at all.
+enum outcome { SENT = WIRE_STAGES, FILTERED, COUNTED, IGNORED };
 
 int follow_operand(struct hit* hit, const struct wire_arg* arg, __u64 position);  // memory.bpf.c
 
@@ -69,6 +71,8 @@ int passes_filter(__u32 slot);                                                 /
 int within_rate(__u32 marker);                                                 // filter.bpf.c
 int make_row_key(__u32 slot, __u32 arg);                       // stats.bpf.c: into `open.row`
 int add_to_row(__u32 slot, __u64 duration, __u32 unfinished);  // stats.bpf.c
+int is_step_of_call(__u32 slot);                               // calls.bpf.c
+int is_call_open(__u32 slot);                                  // spans.bpf.c
 int start_span(__u32 slot, __u32 wanted);                      // spans.bpf.c
 int end_span(__u32 slot, __u32 wanted);                        // spans.bpf.c
 

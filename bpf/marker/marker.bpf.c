@@ -113,6 +113,7 @@ static __always_inline int handle_hit(struct hit* hit, const struct wire_spec* s
   const bool in_span = settings.spans && (spec->flags & (WIRE_STARTS_SPAN | WIRE_ENDS_SPAN));
   hit->used = in_span ? sizeof(struct wire_span) : 0;
   capture_arguments(hit, spec);
+  if (spec->flags & WIRE_IN_CALL && !is_step_of_call(hit->slot)) return IGNORED;
   const bool wanted =
       !settings.filters || !(spec->flags & WIRE_HAS_FILTER) || passes_filter(hit->slot);
   if (in_span) {
@@ -173,7 +174,7 @@ int on_marker(void* context) {
       capture_context(hit, context);
       outcome = handle_hit(hit, spec);
     }
-    count_hit(hit->slot, spec->marker, outcome);
+    if (outcome != IGNORED) count_hit(hit->slot, spec->marker, outcome);
   }
   release_slot(settings.process_slots + hit->slot);
   return 0;

@@ -26,6 +26,23 @@ __noinline int shorten_integer(struct hit* hit, const struct wire_arg* arg, __u6
   return 0;
 }
 
+// Follows an expression's pointers, from the address in `values[position]`. Returns 0 or an error.
+__noinline int follow_hops(__u32 slot, const struct wire_arg* arg, __u64 position) {
+  struct hit* hit = hit_in(slot);
+  if (!hit || !arg || position >= WIRE_ARGS) return -1;
+  const struct wire_spec* spec = spec_of(hit);
+  if (!spec) return -1;
+  __u64* value = &hit->values[position];
+  const __s32* hops = spec->hops[position];
+#pragma unroll
+  for (int i = 0; i < WIRE_HOPS; i++) {
+    if (i >= arg->hop_count) break;
+    if (bpf_copy_from_user(value, sizeof(*value), (void*)*value)) return -1;
+    *value += hops[i];
+  }
+  return 0;
+}
+
 // `values[position]` holds the base plus the displacement.
 __noinline int follow_operand(struct hit* hit, const struct wire_arg* arg, __u64 position) {
   if (!hit || !arg || position >= WIRE_ARGS) return 0;
@@ -35,8 +52,9 @@ __noinline int follow_operand(struct hit* hit, const struct wire_arg* arg, __u64
   __u64* value = &hit->values[position];
   if (!is_wide(arg) || arg->flags & WIRE_ARG_MEMORY) *value += index << arg->scale_shift;
   if (is_wide(arg)) return arg->flags & WIRE_ARG_TEXT ? 0 : shorten_integer(hit, arg, position);
-  if ((arg->flags & WIRE_ARG_MEMORY) &&
-      bpf_copy_from_user(value, at_most(arg->size, 8), (void*)*value)) {
+  if ((arg->hop_count && follow_hops(hit->slot, arg, position)) ||
+      ((arg->flags & WIRE_ARG_MEMORY) &&
+       bpf_copy_from_user(value, at_most(arg->size, 8), (void*)*value))) {
     hit->header.unreadable |= 1 << position;
   }
   return 0;
@@ -71,7 +89,7 @@ __noinline int read_marker_text(__u32 slot, const struct wire_arg* arg, __u64 po
                ? WIRE_UNREADABLE
                : length_word(arg->size);
   }
-  if (!address) return WIRE_NULL;
+  if (!address) return arg->is_never_null ? 0 : WIRE_NULL;
   if (arg->flags & WIRE_ARG_TERMINATED) {
     const int size = read_text_slowly(slot, address);
     return size > 0 ? length_word(size - 1) : WIRE_UNREADABLE;

@@ -16,10 +16,19 @@ static __always_inline __u32 wrapped_level(__u32 level) {
 
 static __always_inline struct wire_span* span_in(struct hit* hit) { return (void*)hit->payload; }
 
-// Sets `key` to the outermost level of the hit's owner.
+// Whether `key` and `open.caller` are those of an open span.
+__noinline int is_call_open(__u32 slot) {
+  struct hit* hit = hit_in(slot);
+  const struct wire_open_span* open = hit ? bpf_map_lookup_elem(&open_spans, &hit->key) : 0;
+  return open && open->caller == hit->open.caller;
+}
+
+// Sets `key` to the outermost level of the hit's owner. A function's call has its key already.
 __noinline int make_span_key(__u32 slot, const struct wire_spec* spec) {
   struct hit* hit = hit_in(slot);
   if (!hit || !spec) return 0;
+  span_in(hit)->start_ns = 0;
+  if (spec->flags & WIRE_IN_CALL) return 0;
   __u64 owner = hit->header.tid;
   if (spec->key_arg != WIRE_NO_ARG) {
     make_row_key(slot, spec->key_arg);
@@ -34,7 +43,6 @@ __noinline int make_span_key(__u32 slot, const struct wire_spec* spec) {
   hit->key.incarnation = hit->incarnation;
   hit->key.series = spec->series;
   hit->key.level = 0;
-  span_in(hit)->start_ns = 0;
   return 0;
 }
 
@@ -128,7 +136,8 @@ __noinline int start_span(__u32 slot, __u32 wanted) {
   take_level(slot, hit, spec);
   hit->open.start_ns = hit->header.time;
   hit->open.fate = wanted ? WIRE_KEPT : WIRE_FILTERED;
-  hit->open.by_thread = spec->key_arg == WIRE_NO_ARG;
+  hit->open.by_thread =
+      spec->key_arg == WIRE_NO_ARG && !(spec->call.flags & WIRE_CALL_IN_GOROUTINE);
   if (store_span(slot, hit, spec)) {
     give_up_older_spans(slot);
     if (store_span(slot, hit, spec)) return WIRE_LOST_SPAN;

@@ -15,6 +15,7 @@ enum wire_limit {
   WIRE_COMM = 16,
   WIRE_PATH = 4096,
   WIRE_ARGS = 12,
+  WIRE_HOPS = 4,
   WIRE_REGISTERS = 33,  // arm64 has the most; one more, always 0, stands for "no register"
   WIRE_FRAMES = 64,
   WIRE_MARKERS = 16384,
@@ -249,7 +250,8 @@ struct wire_arg {
   __u8 size;
   __u8 base, index, scale_shift, right_shift;
   __u8 length_arg;
-  __u8 padding;
+  __u8 hop_count : 7;
+  __u8 is_never_null : 1;  // an empty text of Go or Rust has any address, 0 too
 };
 WIRE_SIZE(wire_arg, 16);
 
@@ -258,6 +260,22 @@ enum wire_spec_flag {
   WIRE_ENDS_SPAN = 1 << 1,
   WIRE_NESTS = 1 << 2,
   WIRE_HAS_FILTER = 1 << 3,
+  WIRE_IN_CALL = 1 << 4,  // `call` applies
+};
+
+enum wire_call_flag {
+  WIRE_CALL_IN_GOROUTINE = 1 << 0,
+  WIRE_CALL_PASSES = 1 << 1,
+  WIRE_CALL_DOES_NOT_PASS = 1 << 2,
+  WIRE_CALL_CAN_BE_PASSED = 1 << 3,
+  WIRE_CALL_CAN_BE_REPEATED = 1 << 4,
+};
+
+// A function's site. src/sites/call.h explains the fields.
+struct wire_call {
+  __s32 frame_offset, distance;
+  __u32 extent;
+  __u16 flags, variant;
 };
 
 // How to handle a hit; sites that are alike share one.
@@ -269,8 +287,10 @@ struct wire_spec {
   __u8 key_arg, by_arg;
   __u32 is_plain;  // all arguments are numbers in whole registers or constants; no flag is set
   struct wire_arg args[WIRE_ARGS];
+  __s32 hops[WIRE_ARGS][WIRE_HOPS];
+  struct wire_call call;
 };
-WIRE_SIZE(wire_spec, 208);
+WIRE_SIZE(wire_spec, 416);
 
 enum wire_comparison { WIRE_SIGNED, WIRE_UNSIGNED, WIRE_WHOLE_TEXT, WIRE_TEXT_PREFIX };
 enum wire_outcome { WIRE_LESS = 1, WIRE_EQUAL = 2, WIRE_GREATER = 4 };  // unequal text is "less"
@@ -337,6 +357,7 @@ struct wire_open_span {
   __u8 fate;
   __u8 by_thread;
   __u16 padding;
+  __u64 caller;  // of a function: the lower half of its return address
   struct wire_row_key row;
 };
 

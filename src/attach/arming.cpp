@@ -14,7 +14,9 @@ Arming::Arming(const Dependencies& uses, Choice choice, SiteSource source, std::
       attachments_(Planner(std::move(choice), uses.links, uses.table, uses.emitter),
                    {uses.links, uses.inodes, uses.table, uses.clock, uses.emitter}),
       spaces_(uses.options, uses.processes, uses.side_band, files_, attachments_, uses.clock,
-              uses.emitter) {}
+              uses.emitter) {
+  files_.choose_functions(attachments_.planner().functions());
+}
 
 Result<> Arming::check_files() {
   const Options& options = uses_.options;
@@ -124,7 +126,11 @@ Result<Attachments::Replan> Arming::try_options(const Options& options) {
   PROCTAP_TRY(named_.check_binaries(options));
   auto choice = Choice::parse(options);
   PROCTAP_TRY(choice);
-  return attachments_.try_planner({std::move(*choice), uses_.links, uses_.table, uses_.emitter});
+  files_.choose_functions(choice->functions);
+  auto replan =
+      attachments_.try_planner({std::move(*choice), uses_.links, uses_.table, uses_.emitter});
+  if (!replan) files_.choose_functions(attachments_.planner().functions());
+  return replan;
 }
 
 void Arming::adopt(Attachments::Replan replan) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 #include <tuple>
 
 #include "base/errors.h"
@@ -18,7 +19,7 @@ bool same_sites(const FileSites& one, const FileSites& other) {
     return std::tie(a.provider, a.name, a.offset, a.semaphore_offset) ==
                std::tie(b.provider, b.name, b.offset, b.semaphore_offset) &&
            std::ranges::equal(a.operands, b.operands, [](const Operand& x, const Operand& y) {
-             return x.text == y.text && x.displacement == y.displacement;
+             return x.text == y.text && x.displacement == y.displacement && x.size == y.size;
            });
   });
 }
@@ -103,19 +104,11 @@ Result<CodeFiles::OwnFile> CodeFiles::read(Fd fd, elf::FileOrigin origin, bool m
   if (OwnFile file = cached(stamp); file && (!must_be_elf || file->has_sites())) return file;
 
   auto file = std::make_shared<CodeFile>(CodeFile{.origin = std::move(origin), .stamp = stamp});
-  if (must_be_elf || elf::is_elf(fd.get())) {
-    auto content = source_(fd.get(), file->origin);
-    if (content) {
-      file->content = std::move(*content);
-    } else if (must_be_elf) {
-      return content.error();
-    } else {
-      file->unreadable = content.error();
-      if (file->unreadable->hint.empty())
-        file->unreadable->hint = "any markers in it are not armed";
-    }
+  if (must_be_elf || elf::is_elf(fd.get())) read_content(*file, fd.get());
+  if (file->unreadable && must_be_elf) return *file->unreadable;
+  if (file->unreadable && file->unreadable->hint.empty()) {
+    file->unreadable->hint = "any markers in it are not armed";
   }
-  for (const Error& warning : std::exchange(file->content.warnings, {})) emitter_.warn(warning);
 
   file->on_overlay = target::is_on_overlay(fd.get());
   if (for_stacks_ || !file->content.sites.empty() || !file->content.skipped.empty()) {
@@ -129,6 +122,35 @@ Result<CodeFiles::OwnFile> CodeFiles::read(Fd fd, elf::FileOrigin origin, bool m
   }
   file->used_ns = clock_.now();
   return by_stamp_[stamp] = file;
+}
+
+void CodeFiles::read_content(CodeFile& file, int fd) {
+  auto content = source_(fd, file.origin, query_);
+  if (!content) file.unreadable = content.error();
+  file.content = content ? std::move(*content) : FileSites();
+  for (const Error& warning : std::exchange(file.content.warnings, {})) emitter_.warn(warning);
+}
+
+void CodeFiles::choose_functions(const FunctionQuery& query) {
+  if (query == query_) return;
+  query_ = query;
+  std::erase_if(by_stamp_,
+                [](const auto& entry) { return entry.second->state != CodeFile::State::open; });
+  std::set<OwnFile> open;
+  for (const auto& [stamp, file] : by_stamp_) open.insert(file);
+  for (const auto& [inode, file] : by_inode_) open.insert(file);
+  for (const OwnFile& file : open) {
+    if (file->unreadable || !elf::is_elf(file->fd.get())) continue;
+    read_content(*file, file->fd.get());
+    if (!file->has_sites() || file->probed_inode != 0) continue;
+    // It was open for stacks alone, and so once for each overlay mount. Only one may be armed.
+    file->probed_inode = inodes_.probed_inode_of(file->fd.get());
+    if (file->probed_inode == 0) continue;
+    const OwnFile first = by_inode_.try_emplace(file->probed_inode, file).first->second;
+    for (auto& [stamp, known] : by_stamp_) {
+      if (known == file) known = first;
+    }
+  }
 }
 
 // Probes belong to the inode, which overlay mounts share, and which outlasts a rename or a touch.

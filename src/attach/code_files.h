@@ -28,6 +28,9 @@ class CodeFiles {
         clock_(clock),
         emitter_(emitter) {}
 
+  // If `query` differs from the last, reads the open files anew and forgets the closed ones.
+  void choose_functions(const FunctionQuery& query);
+
   // A file that cannot be parsed counts as one without sites, and is marked `unreadable`.
   Result<SharedFile> mapped(target::Pid pid, const target::Mapping& mapping);
   // For a mapping that cannot be opened: a known file on overlayfs with its path and inode number,
@@ -49,9 +52,11 @@ class CodeFiles {
 
   OwnFile cached(const std::optional<FileStamp>& stamp);
   Result<OwnFile> read(Fd fd, elf::FileOrigin origin, bool must_be_elf);
+  void read_content(CodeFile& file, int fd);
   OwnFile with_same_inode(const CodeFile& fresh);
 
   const SiteSource source_;
+  FunctionQuery query_;
   const bool for_stacks_;
   kernel::Inodes& inodes_;
   const Clock& clock_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "catalog/function_pattern.h"
 #include "process/rules.h"
 
 namespace proctap::attach {
@@ -35,7 +36,9 @@ Result<Choice> Choice::parse(const Options& options) {
   PROCTAP_TRY(selection);
   auto conditions = hits::parse_where(options.where);
   PROCTAP_TRY(conditions);
-  return Choice{options, std::move(*selection), std::move(*conditions)};
+  auto functions = catalog::parse_function_query(options);
+  PROCTAP_TRY(functions);
+  return Choice{options, std::move(*selection), std::move(*conditions), std::move(*functions)};
 }
 
 Planner::Planner(Choice choice, const kernel::Links& links, hits::MarkerTable& table,
@@ -43,6 +46,8 @@ Planner::Planner(Choice choice, const kernel::Links& links, hits::MarkerTable& t
     : options_(std::move(choice.options)),
       selection_(std::move(choice.selection)),
       conditions_(std::move(choice.conditions)),
+      query_(std::move(choice.functions)),
+      search_(query_),
       links_(&links),
       table_(&table),
       emitter_(&emitter),
@@ -56,10 +61,29 @@ Scope Planner::usual_scope() const {
   return are_few ? Scope::process : Scope::file;
 }
 
+bool Planner::chooses(const Site& site) const {
+  return site.function ? search_.chooses(site) : !selection_.patterns_choosing(site).empty();
+}
+
+catalog::SiteSignature Planner::signature_of(const Site& site) const {
+  if (!site.function) return selection_.signature_of(site);
+  catalog::SiteSignature meaning{.signature = {site.function->parameters},
+                                 .operands = site.operands};
+  if (const CallStep& step = site.function->step; step.in_span) {
+    meaning.signature.span = {
+        .name = site.name, .is_start = step.kind == CallStep::Kind::entry, .nests = false};
+  }
+  return meaning;
+}
+
 Plan Planner::plan(const CodeFile& file) {
   std::vector<const Site*> chosen;
   std::set<std::pair<std::string_view, std::string_view>> names;
   for (const Site& site : file.content.sites) {
+    if (site.function) {
+      if (chooses(site)) chosen.push_back(&site);
+      continue;
+    }
     const std::vector<std::size_t> patterns = selection_.patterns_choosing(site);
     for (const std::size_t pattern : patterns) matched_[pattern] = true;
     if (patterns.empty()) continue;
@@ -70,18 +94,23 @@ Plan Planner::plan(const CodeFile& file) {
 
   Plan plan{usual_scope(), options_.scope == ScopeChoice::process};
   for (const Site& site : file.content.skipped) {
-    if (!selection_.patterns_choosing(site).empty())
-      add_flaw(plan, GapReason::refused, flaw_of(site));
+    if (chooses(site)) add_flaw(plan, GapReason::refused, flaw_of(site));
   }
   for (const Site* site : chosen) {
-    auto [signature, warning, exact_only] = selection_.signature_of(*site);
-    if (warning) emitter_->warn(*warning);
-    if (signature.span &&
-        (!options_.spans || !names.contains({site->provider, signature.span->partner}))) {
-      signature.span.reset();
+    catalog::SiteSignature meaning = signature_of(*site);
+    if (meaning.warning) emitter_->warn(*meaning.warning);
+    if (auto& span = meaning.signature.span;
+        span && !site->function &&
+        (!options_.spans || !names.contains({site->provider, span->partner}))) {
+      span.reset();
+    }
+    // Every process on the machine may call a library's function.
+    if (site->function && file.content.is_library && options_.scope != ScopeChoice::file) {
+      plan.scope = Scope::process;
+      plan.spares_others = true;
     }
     const std::uint64_t shift = site->long_nop_follows && links_->optimises_long_nops() ? 1 : 0;
-    auto spec = specify(*site, signature, shift);
+    auto spec = specify(*site, meaning, shift);
     if (!spec) {
       add_flaw(plan, GapReason::limit,
                spec.error().within("some markers of " + file.origin.path + " are not armed"));
@@ -99,24 +128,29 @@ Plan Planner::plan(const CodeFile& file) {
 }
 
 void Planner::remember(const CodeFile& file) {
+  if (file.content.excess) mistake_ = file.content.excess;
+  search_.look_at(file.origin.path, file.content);
   if (all_matched()) return;
   if (seen_paths_.size() < kMostRemembered) seen_paths_.insert(file.origin.path);
   for (const Site& site : file.content.sites) {
-    if (seen_markers_.size() < kMostRemembered)
+    if (!site.function && seen_markers_.size() < kMostRemembered)
       seen_markers_.insert(site.provider + ':' + site.name);
   }
 }
 
 Result<std::shared_ptr<const Spec>> Planner::specify(const Site& site,
-                                                     const catalog::Signature& signature,
+                                                     const catalog::SiteSignature& meaning,
                                                      std::uint64_t shift) {
+  const catalog::Signature& signature = meaning.signature;
   const auto marker = table_->marker_id(site.provider, site.name);
   PROCTAP_TRY(marker);
-  Spec spec{.wire = {.marker = *marker, .key_arg = WIRE_NO_ARG, .by_arg = WIRE_NO_ARG},
-            .info = table_->intern(
-                {0, site.provider, site.name, signature.parameters, signature.message})};
+  Spec spec{
+      .wire = {.marker = *marker, .key_arg = WIRE_NO_ARG, .by_arg = WIRE_NO_ARG},
+      .info = table_->intern({0, site.provider, site.name, signature.parameters, signature.message,
+                              site.function ? site.function->module : ""})};
   for (const Parameter& parameter : signature.parameters) argument_names_.insert(parameter.name);
-  hits::encode_arguments(spec, site.operands, shift);
+  hits::encode_arguments(spec, meaning.operands, shift);
+  if (site.function) hits::encode_call_step(spec, site.function->step);
   add_conditions(spec);
 
   hits::Series series{site.provider, site.name, false, *marker};
@@ -137,7 +171,9 @@ Result<std::shared_ptr<const Spec>> Planner::specify(const Site& site,
     spec.wire.by_arg =
         static_cast<__u8>(series.split_by ? *position : +WIRE_ARGS);  // the "other" row
   }
-  if (options_.stats || series.is_span) spec.wire.series = table_->series_id(series);
+  // A pass is never counted, and so needs no series.
+  const bool is_pass = site.function && site.function->step.kind >= CallStep::Kind::pass;
+  if ((options_.stats && !is_pass) || series.is_span) spec.wire.series = table_->series_id(series);
   spec.wire.is_plain = hits::is_plain(spec.wire);
   return table_->intern(spec);
 }
@@ -168,7 +204,8 @@ void Planner::add_conditions(Spec& spec) {
 
 Result<> Planner::check_fit(bool final) const {
   if (mistake_) return *mistake_;
-  if (std::ranges::count(matched_, true) == 0 || !(final || all_matched())) return {};
+  const bool any_matched = std::ranges::count(matched_, true) != 0 || search_.has_matched_any();
+  if (!any_matched || !(final || all_matched())) return {};
   const std::vector<std::string> known(argument_names_.begin(), argument_names_.end());
   for (const Condition& condition : conditions_) {
     if (!argument_names_.contains(condition.argument))
@@ -176,26 +213,28 @@ Result<> Planner::check_fit(bool final) const {
   }
   if (!options_.by.empty() && !argument_names_.contains(options_.by))
     return hits::unknown_argument("--by", options_.by, known);
-  if (options_.spans && !has_span_) {
+  if (options_.spans && !has_span_ && !matched_.empty()) {
     emitter_->warn({"--spans: no two chosen markers make a pair, so they stay plain markers",
                     "choose both ends, as in -m 'query__*'"});
   }
   return {};
 }
 
-bool Planner::all_matched() const { return std::ranges::count(matched_, false) == 0; }
+bool Planner::all_matched() const {
+  return std::ranges::count(matched_, false) == 0 && search_.has_matched_all();
+}
 
 bool Planner::may_match_again() const {
   for (std::size_t pattern = 0; pattern < matched_.size(); ++pattern) {
     if (selection_.is_open_ended(pattern)) return true;
   }
-  return false;
+  return search_.is_open_ended();
 }
 
 std::vector<std::pair<std::string_view, Error>> Planner::unmatched() const {
   const std::vector<std::string> markers(seen_markers_.begin(), seen_markers_.end());
   const std::vector<std::string> paths(seen_paths_.begin(), seen_paths_.end());
-  std::vector<std::pair<std::string_view, Error>> result;
+  std::vector<std::pair<std::string_view, Error>> result = search_.unmatched();
   for (std::size_t pattern = 0; pattern < matched_.size(); ++pattern) {
     if (matched_[pattern]) continue;
     result.emplace_back(options_.markers[pattern],

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "attach/code_file.h"
+#include "catalog/function_search.h"
 #include "catalog/selection.h"
 #include "hits/marker_table.h"
 #include "hits/where.h"
@@ -36,13 +37,14 @@ struct Plan {
   std::vector<Flaw> flaws{};  // at most one for each reason
 };
 
-// What the options say about markers, parsed.
+// What the options say about markers and functions, parsed.
 struct Choice {
   static Result<Choice> parse(const Options& options);
 
   Options options;
   catalog::Selection selection;
   std::vector<hits::Condition> conditions;
+  FunctionQuery functions;
 };
 
 class Planner {
@@ -54,6 +56,9 @@ class Planner {
   Plan plan(const CodeFile& file);
   // For a file that needs no plan: its path can help to explain a pattern that matches nothing.
   void remember(const CodeFile& file);
+
+  // What files must have been read with.
+  [[nodiscard]] const FunctionQuery& functions() const { return query_; }
 
   // The scope of a file that has no reason to differ.
   [[nodiscard]] Scope usual_scope() const;
@@ -68,19 +73,23 @@ class Planner {
   [[nodiscard]] std::vector<std::pair<std::string_view, Error>> unmatched() const;
 
  private:
+  [[nodiscard]] bool chooses(const Site& site) const;
+  [[nodiscard]] catalog::SiteSignature signature_of(const Site& site) const;
   Result<std::shared_ptr<const hits::Spec>> specify(const Site& site,
-                                                    const catalog::Signature& signature,
+                                                    const catalog::SiteSignature& meaning,
                                                     std::uint64_t shift);
   void add_conditions(hits::Spec& spec);
 
   Options options_;
   catalog::Selection selection_;
   std::vector<hits::Condition> conditions_;
+  FunctionQuery query_;
+  catalog::FunctionSearch search_;
   const kernel::Links* links_;
   hits::MarkerTable* table_;
   emit::Emitter* emitter_;
 
-  std::vector<bool> matched_;
+  std::vector<bool> matched_;  // by marker pattern
   std::set<std::string> seen_markers_, seen_paths_, argument_names_;
   std::optional<Error> mistake_;
   bool has_span_ = false;

@@ -103,11 +103,13 @@ Json marker_json(const ListedMarker& marker, const Listing& listing) {
 }  // namespace
 
 std::vector<ListedMarker> group_sites(std::vector<Site> sites, const Selection& selection) {
+  std::erase_if(sites, [](const Site& site) { return site.function.has_value(); });
   std::set<std::pair<std::string, std::string>> names;
   for (const Site& site : sites) names.emplace(site.provider, site.name);
   std::map<std::tuple<std::string, std::string, std::string>, ListedMarker> groups;
   for (Site& site : sites) {
     SiteSignature meaning = selection.signature_of(site);
+    site.operands = std::move(meaning.operands);
     std::optional<SpanRole>& span = meaning.signature.span;
     if (span && !names.contains({site.provider, span->partner})) span.reset();
     auto key =

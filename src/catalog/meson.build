@@ -12,9 +12,10 @@ builtin_catalogs = configure_file(
 
 catalog_lib = static_library(
   'catalog',
-  'catalog.cpp', 'd_preprocessor.cpp', 'd_tokens.cpp', 'd_types.cpp', 'json_catalog.cpp',
-  'json_tree.cpp', 'listing.cpp', 'pattern.cpp', 'provider_file.cpp', 'selection.cpp',
+  'catalog.cpp', 'd_preprocessor.cpp', 'd_tokens.cpp', 'd_types.cpp', 'function_listing.cpp',
+  'function_pattern.cpp', 'function_search.cpp', 'json_catalog.cpp', 'json_tree.cpp', 'listing.cpp',
+  'marker_arguments.cpp', 'pattern.cpp', 'provider_file.cpp', 'selection.cpp',
   'signature.cpp', 'unmatched.cpp', builtin_catalogs,
-  dependencies: [base, json],
+  dependencies: [base, json, sites],
 )
-catalog = declare_dependency(link_with: catalog_lib, dependencies: base)
+catalog = declare_dependency(link_with: catalog_lib, dependencies: [base, sites])

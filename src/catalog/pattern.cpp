@@ -41,9 +41,9 @@ Result<Pattern> parse_parts(std::string_view text) {
   PROCTAP_TRY(parse_names(pattern));
   if (open == std::string_view::npos) return pattern;
   if (!text.ends_with(')')) return malformed("its signature does not end with ')'");
-  auto parameters = parse_parameters(text.substr(open + 1, text.size() - open - 2));
-  PROCTAP_TRY(parameters);
-  pattern.parameters = std::move(*parameters);
+  auto arguments = parse_arguments(text.substr(open + 1, text.size() - open - 2));
+  PROCTAP_TRY(arguments);
+  pattern.arguments = std::move(*arguments);
   return pattern;
 }
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "proctap/error.h"
-#include "proctap/marker.h"
+#include "sites/expression.h"
 
 namespace proctap::catalog {
 
@@ -15,7 +15,7 @@ namespace proctap::catalog {
 struct Pattern {
   std::string provider{};  // empty: any
   std::string name{};
-  std::optional<std::vector<Parameter>> parameters{};
+  std::optional<std::vector<Argument>> arguments{};
   std::string text{};  // as typed, without the signature
 
   [[nodiscard]] bool allows_provider(const std::string& candidate) const;

@@ -12,6 +12,7 @@
 #include "base/identifier.h"
 #include "base/text.h"
 #include "catalog/catalog.h"
+#include "catalog/marker_arguments.h"
 #include "catalog/pattern.h"
 #include "catalog/unmatched.h"
 
@@ -62,10 +63,11 @@ ArgType type_of(const Operand& operand) {
   return operand.is_signed ? ArgType::integer : ArgType::unsigned_integer;
 }
 
-void name_the_rest(std::vector<Parameter>& parameters, const Site& site) {
-  while (parameters.size() < site.operands.size()) {
-    parameters.push_back(
-        {next_parameter_name(parameters), type_of(site.operands[parameters.size()])});
+void name_the_rest(std::vector<Parameter>& parameters, const MarkerArguments& arguments) {
+  for (std::size_t i = 0; i < arguments.positions.size(); ++i) {
+    if (arguments.positions[i] != parameters.size()) continue;
+    parameters.push_back({next_parameter_name(parameters, fmt::format("arg{}", i + 1)),
+                          type_of(arguments.operands[parameters.size()])});
   }
 }
 
@@ -102,13 +104,20 @@ SiteSignature fit(const Definitions& definitions, const Site& site, std::string_
   return {{}, misfit(site, definitions[0]->signature.parameters.size(), source)};
 }
 
-SiteSignature fit(const std::vector<Parameter>& typed, const Site& site) {
-  if (typed.size() <= site.operands.size()) return {{typed}};
-  return {{}, misfit(site, typed.size(), "the signature given with its pattern")};
+SiteSignature fit(const std::vector<Argument>& typed, const Site& site) {
+  const auto plain = static_cast<std::size_t>(
+      std::ranges::count_if(typed, [](const Argument& each) { return !each.expression; }));
+  if (plain > site.operands.size()) {
+    return {{}, misfit(site, plain, "the signature given with its pattern")};
+  }
+  SiteSignature result;
+  for (const Argument& each : typed) result.signature.parameters.push_back(each.parameter);
+  return result;
 }
 
 // Adds the description and the span, which apply even if the command line names the arguments.
-void describe(Signature& signature, const Definitions& definitions, const Site& site) {
+void describe(Signature& signature, const Definitions& definitions, const Site& site,
+              const MarkerArguments& arguments) {
   for (const Definition* definition : definitions) {
     const Signature& declared = definition->signature;
     if (signature.description.empty()) signature.description = declared.description;
@@ -116,9 +125,10 @@ void describe(Signature& signature, const Definitions& definitions, const Site& 
   }
   if (!signature.span) signature.span = role_by_suffix(site.name);
   // A span whose key the site lacks is dropped, since pairing by thread would give wrong spans.
-  if (signature.span && signature.span->key && *signature.span->key >= site.operands.size()) {
-    signature.span.reset();
-  }
+  if (!signature.span || !signature.span->key) return;
+  std::optional<std::size_t>& key = signature.span->key;
+  key = *key < arguments.positions.size() ? arguments.positions[*key] : std::nullopt;
+  if (!key) signature.span.reset();
 }
 
 }  // namespace
@@ -154,20 +164,20 @@ struct Selection::Data {
   }
 
   // An exact name wins over a glob, and then the first given.
-  [[nodiscard]] const std::vector<Parameter>* typed_for(const MarkerName& marker) const {
-    const std::vector<Parameter>* typed = nullptr;
+  [[nodiscard]] const std::vector<Argument>* typed_for(const MarkerName& marker) const {
+    const std::vector<Argument>* typed = nullptr;
     for (const Pattern& pattern : patterns) {
-      if (!pattern.parameters || !matches(pattern, marker)) continue;
-      if (!is_glob(pattern.name)) return &*pattern.parameters;
-      if (typed == nullptr) typed = &*pattern.parameters;
+      if (!pattern.arguments || !matches(pattern, marker)) continue;
+      if (!is_glob(pattern.name)) return &*pattern.arguments;
+      if (typed == nullptr) typed = &*pattern.arguments;
     }
     return typed;
   }
 
   // Returns false if `pattern` can choose a marker that has no known signature.
   bool collect_names(const Pattern& pattern, std::set<std::string>& names) const {
-    if (pattern.parameters) {
-      for (const Parameter& parameter : *pattern.parameters) names.insert(parameter.name);
+    if (pattern.arguments) {
+      for (const Argument& each : *pattern.arguments) names.insert(each.parameter.name);
       return true;
     }
     if (is_glob(pattern.name) && !is_builtin_provider(pattern.provider)) return false;
@@ -225,7 +235,8 @@ SiteSignature Selection::signature_of(const Site& site) const {
   const MarkerName marker(site);
   const Definitions all = data_->definitions_of(marker);
   SiteSignature result;
-  if (const auto* typed = data_->typed_for(marker)) {
+  const std::vector<Argument>* typed = data_->typed_for(marker);
+  if (typed != nullptr) {
     result = fit(*typed, site);
   } else if (const Definitions given = find_definitions(data_->given(marker.provider), marker.name);
              !given.empty()) {
@@ -235,8 +246,20 @@ SiteSignature Selection::signature_of(const Site& site) const {
   } else {
     result = fit(all, site, "its built-in signature");
   }
-  name_the_rest(result.signature.parameters, site);
-  describe(result.signature, all, site);
+  const bool is_applied = typed != nullptr && !result.warning;
+  MarkerArguments arguments =
+      apply_arguments(is_applied ? std::span(*typed) : std::span<const Argument>(), site.operands,
+                      is_applied && !all.empty() ? fit(all, site, "").signature.parameters
+                                                 : std::vector<Parameter>());
+  for (std::size_t i = 0; is_applied && i < typed->size(); ++i) {
+    const Operand& operand = arguments.operands[i];
+    if (!(*typed)[i].expression || operand.kind != Operand::Kind::unsupported) continue;
+    result.warning = {fmt::format("{}:{}: {} is unsupported: {}", site.provider, site.name,
+                                  (*typed)[i].parameter.name, operand.problem)};
+  }
+  name_the_rest(result.signature.parameters, arguments);
+  describe(result.signature, all, site, arguments);
+  result.operands = std::move(arguments.operands);
   result.exact_only = needs_exact_name(all);
   return result;
 }

@@ -16,9 +16,10 @@
 namespace proctap::catalog {
 
 struct SiteSignature {
-  Signature signature;  // exactly one parameter for each of the site's operands
+  Signature signature;  // exactly one parameter for each of the operands
   std::optional<Error> warning{};
-  bool exact_only = false;  // no glob chooses this marker, because arming it can do harm
+  bool exact_only = false;          // no glob chooses this marker, because arming it can do harm
+  std::vector<Operand> operands{};  // the site's, and those of the signature's expressions
 };
 
 class Selection {

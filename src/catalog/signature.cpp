@@ -19,13 +19,26 @@ constexpr std::array<std::string_view, 7> kTypeNames{"int", "uint", "bool", "flo
 Error malformed(std::string cause) {
   return usage_error(std::move(cause),
                      "write each argument as NAME:TYPE; the types are int, uint, bool, float, ptr, "
-                     "str, str[LENGTH] and bytes[LENGTH], where LENGTH names another argument");
+                     "str, str[LENGTH] and bytes[LENGTH], where LENGTH names another argument, and "
+                     "int8 to int64 and uint8 to uint64");
 }
 
 struct Declaration {
-  Parameter parameter;
+  Argument argument;
   std::optional<std::string_view> length{};
 };
+
+// Takes the number of bits off a type such as "uint16", and gives its bytes.
+std::optional<std::uint8_t> take_size(std::string_view& type) {
+  for (const std::string_view stem : {"int", "uint"}) {
+    for (std::uint8_t size = 1; size <= 8; size *= 2) {
+      if (type != fmt::format("{}{}", stem, 8 * size)) continue;
+      type = stem;
+      return size;
+    }
+  }
+  return {};
+}
 
 Result<Declaration> parse_declaration(std::string_view text) {
   if (text.empty()) return malformed("an argument is empty");
@@ -36,12 +49,19 @@ Result<Declaration> parse_declaration(std::string_view text) {
     return malformed(fmt::format(
         "'{}' is no argument name: use up to 64 letters, digits and _, and no digit first", name));
   }
-  Declaration declared{{std::string(name)}};
+  Declaration declared{{{std::string(name)}}};
   std::string_view type = trim(text.substr(colon + 1));
+  if (const std::size_t equals = type.find('='); equals != type.npos) {
+    auto expression = parse_expression(type.substr(equals + 1));
+    if (!expression) return expression.error().within(fmt::format("the expression of '{}'", name));
+    declared.argument.expression = std::move(*expression);
+    type = trim(type.substr(0, equals));
+  }
   if (const std::size_t open = type.find('['); open != type.npos && type.ends_with(']')) {
     declared.length = trim(type.substr(open + 1, type.size() - open - 2));
     type = trim(type.substr(0, open));
   }
+  declared.argument.size = take_size(type);
   const auto* known = std::find(kTypeNames.begin(), kTypeNames.end(), type);
   if (known == kTypeNames.end()) return malformed(fmt::format("'{}' is not a type", type));
   const auto chosen = static_cast<ArgType>(known - kTypeNames.begin());
@@ -51,7 +71,7 @@ Result<Declaration> parse_declaration(std::string_view text) {
   if (declared.length && chosen != ArgType::bytes && chosen != ArgType::str) {
     return malformed(fmt::format("'{}' is {}, so it takes no length", name, type));
   }
-  declared.parameter.type = chosen;
+  declared.argument.parameter.type = chosen;
   return declared;
 }
 
@@ -67,27 +87,44 @@ Result<std::size_t> find_length(std::span<const Parameter> parameters, std::stri
 
 }  // namespace
 
-Result<std::vector<Parameter>> parse_parameters(std::string_view text) {
-  std::vector<Parameter> parameters;
-  if (trim(text).empty()) return parameters;
+Result<std::vector<Argument>> parse_arguments(std::string_view text) {
+  std::vector<Argument> arguments;
+  if (trim(text).empty()) return arguments;
   if (static_cast<std::size_t>(std::count(text.begin(), text.end(), ',')) >= kMaxArguments) {
-    return malformed("a marker has at most 12 arguments");
+    return malformed("a signature has at most 12 arguments");
   }
+  std::vector<Parameter> parameters;
   std::vector<std::optional<std::string_view>> lengths;
   for (const std::string_view piece : split(text, ',')) {
     auto declared = parse_declaration(trim(piece));
     PROCTAP_TRY(declared);
-    if (position_of(parameters, declared->parameter.name)) {
-      return malformed(fmt::format("two arguments are called '{}'", declared->parameter.name));
+    const Parameter& parameter = declared->argument.parameter;
+    if (position_of(parameters, parameter.name)) {
+      return malformed(fmt::format("two arguments are called '{}'", parameter.name));
     }
-    parameters.push_back(std::move(declared->parameter));
+    parameters.push_back(parameter);
+    arguments.push_back(std::move(declared->argument));
     lengths.push_back(declared->length);
   }
   for (std::size_t i = 0; i < parameters.size(); ++i) {
     if (!lengths[i]) continue;
     const auto position = find_length(parameters, *lengths[i]);
     PROCTAP_TRY(position);
-    parameters[i].length = *position;
+    arguments[i].parameter.length = *position;
+  }
+  return arguments;
+}
+
+Result<std::vector<Parameter>> parse_parameters(std::string_view text) {
+  const auto arguments = parse_arguments(text);
+  PROCTAP_TRY(arguments);
+  std::vector<Parameter> parameters;
+  for (const Argument& each : *arguments) {
+    if (each.expression || each.size) {
+      return usage_error(fmt::format("'{}' has a width or an expression", each.parameter.name),
+                         "give those with the pattern, as in -m 'NAME(ARG:TYPE = EXPR)'");
+    }
+    parameters.push_back(each.parameter);
   }
   return parameters;
 }

@@ -10,6 +10,7 @@
 
 #include "proctap/error.h"
 #include "proctap/marker.h"
+#include "sites/expression.h"
 
 namespace proctap::catalog {
 
@@ -32,6 +33,9 @@ struct Signature {
 inline constexpr std::size_t kLongestParameterName = 64;
 
 // The names are unique identifiers, and a length refers to an `int` or a `uint`.
+Result<std::vector<Argument>> parse_arguments(std::string_view text);
+
+// The same without expressions and widths, as a catalog has them.
 Result<std::vector<Parameter>> parse_parameters(std::string_view text);
 
 // What parse_parameters reads.

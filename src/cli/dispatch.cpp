@@ -40,6 +40,7 @@ Result<> list(const Request& flags, std::vector<std::string> files) {
   return run_list({.pids = options.selectors.pids,
                    .files = std::move(files),
                    .markers = options.markers,
+                   .functions = options.functions,
                    .defs = options.defs,
                    .json = flags.json});
 }

@@ -12,9 +12,13 @@
 #include "base/errors.h"
 #include "base/handle.h"
 #include "base/path_search.h"
+#include "catalog/function_listing.h"
+#include "catalog/function_pattern.h"
+#include "catalog/function_search.h"
 #include "catalog/listing.h"
 #include "catalog/unmatched.h"
 #include "elf/elf_file.h"
+#include "functions/function_file.h"
 #include "target/procfs.h"
 #include "usdt/marker_file.h"
 
@@ -30,8 +34,12 @@ std::string find_file(const std::string& name) {
 
 class Lister {
  public:
-  Lister(const ListRequest& request, catalog::Selection selection)
-      : request_(request), selection_(std::move(selection)), matched_(request.markers.size()) {}
+  Lister(const ListRequest& request, catalog::Selection selection, FunctionQuery query)
+      : request_(request),
+        selection_(std::move(selection)),
+        query_(std::move(query)),
+        search_(query_),
+        matched_(request.markers.size()) {}
 
   Result<> run() {
     for (const std::string& file : request_.files) note_failure(list_file(find_file(file)));
@@ -61,7 +69,7 @@ class Lister {
                           "name an executable or a shared library, or a process with -p PID");
     }
     const Owned<char, std::free> real(::realpath(path.c_str(), nullptr));
-    auto file = usdt::read_marker_file(fd.get(), {real ? real.get() : path});
+    auto file = source_(fd.get(), {real ? real.get() : path}, query_);
     PROCTAP_TRY(file);
     show(std::move(*file), real ? real.get() : path, std::nullopt);
     return {};
@@ -75,10 +83,10 @@ class Lister {
     for (const target::Mapping& mapping : *mappings) {
       if (!mapping.executable || !visited.emplace(mapping.device, mapping.inode).second) continue;
       const auto fd = target::open_mapped(pid, mapping);
+      const std::string path(target::without_deleted_mark(mapping.path));
       if (!fd) {
         print_warning(fd.error());
-      } else if (auto file =
-                     usdt::read_marker_file(fd->get(), {mapping.path, target::root_of(pid)})) {
+      } else if (auto file = source_(fd->get(), {path, target::root_of(pid)}, query_)) {
         show(std::move(*file), mapping.path, pid);
       } else if (elf::is_elf(fd->get())) {  // a JIT's code is mapped from files that are not
         print_warning(file.error());
@@ -98,6 +106,10 @@ class Lister {
   void show(FileSites file, const std::string& path, std::optional<target::Pid> pid) {
     paths_.push_back(path);
     for (const Error& warning : file.warnings) print_warning(warning);
+    search_.look_at(path, file);
+    print(request_.json ? catalog::format_function_json(path, pid, file)
+                        : catalog::format_function_table(path, pid, file));
+    if (!request_.functions.empty() && request_.markers.empty()) return;
     catalog::Listing listing{path, pid, file.build_id, {}};
     for (catalog::ListedMarker& marker : catalog::group_sites(std::move(file.sites), selection_)) {
       seen_.push_back(marker.sites[0].provider + ":" + marker.sites[0].name);
@@ -106,9 +118,12 @@ class Lister {
       listing.markers.push_back(std::move(marker));
     }
     if (listing.markers.empty()) return;
+    print(request_.json ? catalog::format_json(listing) : catalog::format_table(listing));
+  }
+
+  void print(const std::string& text) {
+    if (text.empty()) return;
     if (has_shown_ && !request_.json) static_cast<void>(std::fputc('\n', stdout));
-    const std::string text =
-        request_.json ? catalog::format_json(listing) : catalog::format_table(listing);
     static_cast<void>(std::fwrite(text.data(), 1, text.size(), stdout));
     has_shown_ = true;
   }
@@ -118,7 +133,8 @@ class Lister {
     for (std::size_t i = 0; i < matched_.size(); ++i) {
       if (!matched_[i]) note_failure(selection_.explain_unmatched(i, seen_, paths_));
     }
-    if (!matched_.empty()) return;
+    for (const auto& [pattern, why] : search_.unmatched()) note_failure(why);
+    if (!matched_.empty() || !request_.functions.empty()) return;
     if (const auto why = catalog::explain_runtime_without_markers({.name = "*"}, seen_, paths_)) {
       print_warning(*why);
     } else if (seen_.empty()) {
@@ -130,6 +146,9 @@ class Lister {
 
   const ListRequest& request_;
   catalog::Selection selection_;
+  const SiteSource source_ = functions::with_functions(usdt::read_marker_file);
+  FunctionQuery query_;
+  catalog::FunctionSearch search_;
   std::vector<bool> matched_;  // by pattern
   std::vector<std::string> seen_;
   std::vector<std::string> paths_;
@@ -145,7 +164,10 @@ Result<> run_list(const ListRequest& request) {
   }
   auto selection = catalog::Selection::create(request.markers, request.defs);
   PROCTAP_TRY(selection);
-  return Lister(request, std::move(*selection)).run();
+  auto query =
+      catalog::parse_function_query({.functions = request.functions, .max_functions = UINT32_MAX});
+  PROCTAP_TRY(query);
+  return Lister(request, std::move(*selection), std::move(*query)).run();
 }
 
 }  // namespace proctap::cli

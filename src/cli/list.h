@@ -1,4 +1,4 @@
-// proctap list: the markers that files and processes have.
+// proctap list: the markers and functions that files and processes have.
 #pragma once
 
 #include <cstdint>
@@ -13,6 +13,7 @@ struct ListRequest {
   std::vector<std::int32_t> pids{};
   std::vector<std::string> files{};  // FILE and --binary; a bare name is also looked up in PATH
   std::vector<std::string> markers{};
+  std::vector<std::string> functions{};
   std::vector<std::string> defs{};
   bool json = false;
 };

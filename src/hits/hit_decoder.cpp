@@ -55,8 +55,12 @@ event::Marker HitDecoder::decode(std::string_view record, const Spec& spec, cons
     const auto address = payload.take<std::uint64_t>();
     frames_.push_back(code != nullptr ? code->resolve(address, !frames_.empty()) : Frame{address});
   }
-  return {kernel::process_in(header),      header.tid, spec.info,
-          std::span(values_).first(count), frames_,    !payload.rest().empty()};
+  return {kernel::process_in(header),
+          header.tid,
+          spec.info,
+          std::span(values_).first(spec.info->parameters.size()),
+          frames_,
+          !payload.rest().empty()};
 }
 
 }  // namespace proctap::hits

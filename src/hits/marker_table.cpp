@@ -18,6 +18,8 @@ std::string key_of(const Spec& spec) {
   std::string key;
   append_bytes(key, &spec.info->id, sizeof(spec.info->id));
   append_bytes(key, &spec.wire, offsetof(wire_spec, args) + spec.wire.arg_count * sizeof(wire_arg));
+  append_bytes(key, spec.wire.hops, spec.wire.arg_count * sizeof(spec.wire.hops[0]));
+  append_bytes(key, &spec.wire.call, sizeof(spec.wire.call));
   append_bytes(key, spec.decodings.data(), spec.wire.arg_count);
   append_bytes(key, spec.filter.conditions, spec.filter.count * sizeof(wire_condition));
   return key;
@@ -57,7 +59,7 @@ std::uint32_t MarkerTable::series_id(const Series& series) {
 
 const MarkerInfo* MarkerTable::intern(MarkerInfo info) {
   info.id = position_of(info_ids_,
-                        fmt::format("{}:{}({}){}", info.provider, info.name,
+                        fmt::format("{}/{}:{}({}){}", info.module, info.provider, info.name,
                                     catalog::format_parameters(info.parameters), info.message),
                         infos_.size());
   const std::uint32_t id = info.id;

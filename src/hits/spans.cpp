@@ -48,8 +48,9 @@ void Spans::handle(std::string_view record, std::shared_ptr<const CodeMap> code)
 const Spans::Pairing& Spans::pairing(const Spec& start, const Spec* end) {
   Pairing& pairing = pairings_[{start.info, end != nullptr ? end->info : nullptr}];
   if (pairing.info != nullptr) return pairing;
-  MarkerInfo info{0, start.info->provider, table_.series()[start.wire.series].name,
-                  start.info->parameters};
+  MarkerInfo info{
+      0,  start.info->provider, table_.series()[start.wire.series].name, start.info->parameters,
+      "", start.info->module};
   for (std::size_t i = 0; end != nullptr && i < end->info->parameters.size(); ++i) {
     Parameter parameter{end->info->parameters[i].name, end->info->parameters[i].type};
     if (catalog::position_of(start.info->parameters, parameter.name)) {

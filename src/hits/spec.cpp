@@ -6,6 +6,7 @@ namespace proctap::hits {
 namespace {
 
 constexpr Register kProgramCounter = program_counter(Arch::x86_64);  // where alone a probe moves
+static_assert(kMostHops == WIRE_HOPS);
 
 bool is_text(ArgType type) { return type == ArgType::str || type == ArgType::bytes; }
 
@@ -42,7 +43,10 @@ wire_arg encode(const Operand& operand, const Parameter& parameter, std::uint64_
     arg.scale_shift = operand.scale_shift;
     arg.right_shift = operand.right_shift;
     if (operand.kind == Kind::memory) flags |= WIRE_ARG_MEMORY;
-    if (operand.kind == Kind::memory || operand.index) flags |= WIRE_ARG_INDIRECT;
+    if (operand.kind == Kind::memory || operand.index || !operand.hops.empty())
+      flags |= WIRE_ARG_INDIRECT;
+    arg.hop_count = operand.hops.size() & 7U;
+    arg.is_never_null = operand.length.has_value();
     if (operand.is_wide()) {
       // The kernel has no floating point, so it passes on the bytes of a long double.
       flags |= WIRE_ARG_INDIRECT;
@@ -61,7 +65,11 @@ wire_arg encode(const Operand& operand, const Parameter& parameter, std::uint64_
 }  // namespace
 
 void encode_arguments(Spec& spec, std::span<const Operand> operands, std::uint64_t shift) {
-  const std::vector<Parameter>& parameters = spec.info->parameters;
+  std::vector<Parameter> parameters = spec.info->parameters;
+  parameters.resize(operands.size());
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    if (operands[i].length) parameters[i].length = operands[i].length;
+  }
   spec.wire.arg_count = static_cast<__u8>(parameters.size());
   for (std::size_t i = 0; i < parameters.size(); ++i) {
     const auto is_readable = [&](std::size_t at) {
@@ -72,8 +80,23 @@ void encode_arguments(Spec& spec, std::span<const Operand> operands, std::uint64
     const bool has_value = is_readable(i) && is_readable(parameters[i].length.value_or(i));
     const Operand operand = has_value ? operands[i] : Operand{};
     spec.wire.args[i] = encode(operand, parameters[i], shift);
+    std::ranges::transform(operand.hops, spec.wire.hops[i],
+                           [](std::int64_t hop) { return static_cast<__s32>(hop); });
     spec.decodings[i] = decoding_for(operand, parameters[i].type);
   }
+}
+
+// The usual entry needs none of this, and takes the short way.
+void encode_call_step(Spec& spec, const CallStep& step) {
+  if (step.kind == CallStep::Kind::entry && !step.in_span && !step.can_be_passed) return;
+  unsigned flags = step.in_goroutine ? WIRE_CALL_IN_GOROUTINE : 0;
+  if (step.kind == CallStep::Kind::pass) flags |= WIRE_CALL_PASSES;
+  if (step.kind == CallStep::Kind::no_pass) flags |= WIRE_CALL_DOES_NOT_PASS;
+  if (step.can_be_passed) flags |= WIRE_CALL_CAN_BE_PASSED;
+  if (step.can_be_repeated) flags |= WIRE_CALL_CAN_BE_REPEATED;
+  spec.wire.flags |= WIRE_IN_CALL;
+  spec.wire.call = {step.frame_offset, step.distance, step.extent, static_cast<__u16>(flags),
+                    step.variant};
 }
 
 bool is_plain(const wire_spec& spec) {

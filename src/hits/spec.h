@@ -7,6 +7,7 @@
 #include <span>
 
 #include "proctap/marker.h"
+#include "sites/call.h"
 #include "sites/operand.h"
 #include "wire.h"
 
@@ -31,9 +32,11 @@ struct Spec {
   std::uint32_t id = 0;
 };
 
-// Sets the arguments of a spec that has its `info`: one operand for each parameter. `shift` is how
-// far the probe is beyond the site.
+// Sets the arguments of a spec that has its `info`: one operand for each parameter, and then any
+// that only the kernel uses. `shift` is how far the probe is beyond the site.
 void encode_arguments(Spec& spec, std::span<const Operand> operands, std::uint64_t shift);
+
+void encode_call_step(Spec& spec, const CallStep& step);
 
 // Whether the marker program can take its short way with a finished spec.
 bool is_plain(const wire_spec& spec);

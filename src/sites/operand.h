@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace proctap {
 
@@ -18,7 +19,10 @@ constexpr Register program_counter(Arch arch) { return arch == Arch::x86_64 ? 16
 
 enum class IndexWidth : std::uint8_t { full, unsigned32, signed32 };
 
+inline constexpr std::size_t kMostHops = 4;
+
 // sum = base + (index << scale_shift) + displacement, with an absent register as 0.
+// Each hop then makes it the 8 bytes at address `sum`, plus that hop.
 // The argument is `size` bytes: those at address `sum`, or the low ones of `sum >> right_shift`.
 // A value of 16 bytes is instead a constant, or has its low half in `base` and the rest in `index`.
 struct Operand {
@@ -37,6 +41,10 @@ struct Operand {
 
   std::string text{};     // as its source spells it, such as -4@%edi
   std::string problem{};  // why it is unsupported
+
+  std::vector<std::int64_t> hops{};
+  // For a text of Go or Rust: the position among the site's operands of its length.
+  std::optional<std::size_t> length{};
 
   // Whether it has a size that no register has, as a long double and most structs do.
   [[nodiscard]] bool is_wide() const { return size > 8 || (size & (size - 1)) != 0; }

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "proctap/error.h"
+#include "sites/call.h"
 #include "sites/operand.h"
 
 namespace proctap {
@@ -26,6 +28,7 @@ struct Site {
   std::vector<Operand> operands{};  // one for each argument
   // Why the kernel will not raise its semaphore or, if it is skipped, why it cannot be armed.
   std::string flaw{};
+  std::optional<FunctionSite> function{};  // none for a marker
 };
 
 struct FileSites {
@@ -34,6 +37,12 @@ struct FileSites {
   std::vector<Site> sites{};
   std::vector<Error> warnings{};
   std::vector<Site> skipped{};  // choosing one of these is a gap
+
+  // These are known only of a file in which functions were looked for.
+  bool is_library = false;
+  bool is_stripped = false;  // and has no debug file
+  std::vector<FunctionMiss> misses{};
+  std::optional<Error> excess{};  // a glob chose too many, and so none
 };
 
 }  // namespace proctap

@@ -5,12 +5,17 @@
 
 #include "elf/origin.h"
 #include "proctap/error.h"
+#include "sites/function_query.h"
 #include "sites/site.h"
 
 namespace proctap {
 
 // `fd` is open for reading, and is not kept. Errors and warnings start with the origin's path. A
 // file without sites is no error.
-using SiteSource = std::function<Result<FileSites>(int fd, const elf::FileOrigin& origin)>;
+using MarkerSource = std::function<Result<FileSites>(int fd, const elf::FileOrigin& origin)>;
+
+// The same, with those of the file's functions that `query` asks for.
+using SiteSource = std::function<Result<FileSites>(int fd, const elf::FileOrigin& origin,
+                                                   const FunctionQuery& query)>;
 
 }  // namespace proctap

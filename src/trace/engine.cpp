@@ -10,6 +10,8 @@
 #include "base/errors.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "catalog/function_pattern.h"
+#include "functions/function_file.h"
 #include "kernel/support.h"
 #include "options/reload.h"
 #include "proctap/tracer.h"
@@ -55,7 +57,9 @@ Engine::Engine(Options options, target::Pid command, std::string command_file,
       hits_(options_, *programs_, emitter_),
       arming_({options_, processes_, selector_, hits_.table(), linker_, *programs_, side_band_,
                poller, clock_, emitter_},
-              std::move(choice), usdt::marker_source(kernel::check_long_nop), command_file_),
+              std::move(choice),
+              functions::with_functions(usdt::marker_source(kernel::check_long_nop)),
+              command_file_),
       lifecycle_(options_, command, processes_, arming_.address_spaces(), hits_.spans(), clock_,
                  emitter_),
       reader_(options_, std::move(ring), programs_->controls(), processes_, hits_,
@@ -73,7 +77,9 @@ Result<std::unique_ptr<Engine>> Engine::create(Options options, target::Pid comm
   PROCTAP_TRY(check_procfs());
   PROCTAP_TRY(kernel::check_privileges());
   PROCTAP_TRY(check_pids(options.selectors.pids));
-  auto programs = kernel::Programs::load(options);
+  Options for_kernel = options;
+  for_kernel.spans = catalog::gives_spans(options);
+  auto programs = kernel::Programs::load(for_kernel);
   PROCTAP_TRY(programs);
   const int ring_fd = (*programs)->ring_fd();
   auto ring =
@@ -135,10 +141,14 @@ Result<> Engine::reload(Options options) {
     return std::ranges::count(options_.selectors.pids, pid) > 0;
   });
   PROCTAP_TRY(check_pids(new_pids));
-  auto replan = arming_.try_options(options);
-  PROCTAP_TRY(replan);
+  if (catalog::gives_spans(options) && programs_->settings().spans == 0) {
+    return usage_error("a reload cannot bring the first function with '->'",
+                       "restart, or start with --spans");
+  }
   auto rules = selector_.compile(options);
   PROCTAP_TRY(rules);
+  auto replan = arming_.try_options(options);
+  PROCTAP_TRY(replan);
 
   reader_.drain(true);
   hold_programs_.forget_plain();
@@ -190,7 +200,7 @@ void Engine::do_chores(std::uint64_t now, bool drained) {
   }
   // These take the absence of a record to mean something.
   if (drained && cleanup_.take_if_due(now)) {
-    if (options_.spans) hits_.spans().find_abandoned(now);
+    if (programs_->settings().spans != 0) hits_.spans().find_abandoned(now);
     hits_.table().drop_unused_specs();
     arming_.address_spaces().drop_stale_events();
   }
@@ -290,7 +300,7 @@ Result<> Engine::finish(bool failed) {
   sink_wait_.lift_limit();
   for (bool patient = true; !reader_.drain(!patient);) patient = sink_wait_.pause();
   const std::uint64_t now = clock_.now();
-  if (options_.spans) hits_.spans().finish(now);
+  if (programs_->settings().spans != 0) hits_.spans().finish(now);
   if (options_.stats) {
     write_all_rows();
     hits_.statistics().end_interval(now);

@@ -7,6 +7,7 @@
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "catalog/function_pattern.h"
 #include "catalog/selection.h"
 #include "hits/where.h"
 #include "options/tracing.h"
@@ -28,7 +29,7 @@ Result<> check_needs(const Options& options) {
   const Command& command = options.command;
   const bool launches = !command.argv.empty();
   const bool markers = options.chooses_sites();
-  const char* const marker = "markers, chosen with -m PATTERN";
+  const char* const marker = "markers, chosen with -m PATTERN, or functions, with -F";
   const char* const a_command = "a command, after --";
   const std::array needs{
       Need{!command.user.empty(), "--user", launches, a_command},
@@ -40,7 +41,8 @@ Result<> check_needs(const Options& options) {
       Need{options.spans && !options.collect, "--spans", markers, marker},
       Need{options.stats && !options.collect, "--stats", markers, marker},
       Need{options.stack && !options.collect, "--stack", markers, marker},
-      Need{options.slower_than.has_value(), "--slower-than", options.spans, "--spans"},
+      Need{options.slower_than.has_value(), "--slower-than", catalog::gives_spans(options),
+           "--spans, or a function with -> TYPE"},
       Need{!options.by.empty(), "--by", options.stats.has_value(), "--stats INTERVAL"}};
   for (const Need& need : needs) {
     if (!need.given || need.met) continue;
@@ -96,8 +98,9 @@ Result<> check_markers(const Options& options) {
   PROCTAP_TRY(selection);
   const auto conditions = hits::parse_where(options.where);
   PROCTAP_TRY(conditions);
+  PROCTAP_TRY(catalog::parse_function_query(options));
   const auto known = selection->known_parameter_names();
-  if (!known || !options.chooses_sites()) return {};
+  if (!known || !options.functions.empty() || !options.chooses_sites()) return {};
 
   // Whether there is an argN shows only in the file.
   const auto is_unknown = [&](const std::string& name) {

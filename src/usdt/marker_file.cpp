@@ -315,7 +315,7 @@ Result<FileSites> read_sites(int fd, const elf::FileOrigin& origin, const LongNo
 
 }  // namespace
 
-SiteSource marker_source(LongNopCheck check) {
+MarkerSource marker_source(LongNopCheck check) {
   return [check = std::move(check)](int fd, const elf::FileOrigin& origin) -> Result<FileSites> {
     auto result = read_sites(fd, origin, check);
     if (!result) return result.error().within(origin.path);

@@ -17,6 +17,6 @@ using LongNopCheck = std::function<Result<>(std::string_view nop)>;
 Result<FileSites> read_marker_file(int fd, const elf::FileOrigin& origin);
 
 // A source that skips the sites which fail `check`.
-SiteSource marker_source(LongNopCheck check);
+MarkerSource marker_source(LongNopCheck check);
 
 }  // namespace proctap::usdt

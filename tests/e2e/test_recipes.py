@@ -47,3 +47,8 @@ def test_java(recipe):
 
 def test_cxx(recipe):
     assert recipe("cxx").of("marker").values("name") == ["throw", "catch"]
+
+
+def test_tls(recipe):
+    args = recipe("tls").one("span", lambda span: span["args"]["size"] > 0)["args"]
+    assert (args["data"], args["result"]) == ("GET /secret HTTP/1.0\r\n\r\n", 24)

@@ -5,9 +5,11 @@
 #include <cstdlib>
 
 #include "catalog/catalog.h"
+#include "catalog/function_pattern.h"
 #include "catalog/pattern.h"
 #include "catalog/selection.h"
 #include "elf/symbolizer.h"
+#include "functions/arguments.h"
 #include "memory_file.h"
 #include "usdt/marker_file.h"
 #include "usdt/nops.h"
@@ -30,7 +32,7 @@ std::string_view of_operand(const Operand& operand, Arch arch) {
   RULE(operand.size != 0);
   RULE(!operand.is_wide() || operand.size == 16 || operand.kind != Operand::Kind::value);
   RULE(operand.base.value_or(0) <= last && operand.index.value_or(0) <= last);
-  RULE(operand.scale_shift <= 4 && (operand.right_shift == 0 || operand.right_shift == 8));
+  RULE(operand.scale_shift <= 4 && operand.right_shift % 8 == 0 && operand.right_shift < 64);
   RULE(operand.problem.empty() == (operand.kind != Operand::Kind::unsupported));
   RULE(operand.problem.empty() || (!operand.base && !operand.index));
   RULE(!operand.is_float || operand.size >= 4);
@@ -99,19 +101,50 @@ std::string_view of_pattern(std::string_view input) {
     RULE(selection.error().kind == ErrorKind::usage && !selection.error().hint.empty());
     return {};
   }
-  if (const auto pattern = parse_pattern(input); pattern->parameters) {
-    RULES_OF(of_parameters(*pattern->parameters));
-  }
   const Site site{.provider = "python", .name = "line", .operands = std::vector<Operand>(3)};
-  const std::vector<Parameter> parameters = selection->signature_of(site).signature.parameters;
-  RULE(parameters.size() == site.operands.size());
-  RULES_OF(of_parameters(parameters));
+  const SiteSignature meaning = selection->signature_of(site);
+  RULE(meaning.signature.parameters.size() == meaning.operands.size());
+  RULES_OF(of_parameters(meaning.signature.parameters));
   RULE(selection->patterns_choosing(site).empty() || parse_pattern(input)->name == "line");
   const std::array<std::string, 2> seen{"python:line", "app:request__start"};
   const std::array<std::string, 1> paths{"/bin/beam.smp"};
   RULE(!selection->explain_unmatched(0, seen, paths).hint.empty());
   const auto names = selection->known_parameter_names();
   RULE(!names || std::is_sorted(names->begin(), names->end()));
+  return {};
+}
+
+std::string_view of_function_pattern(std::string_view input) {
+  if (const auto expression = parse_expression(input)) {
+    const auto again = parse_expression(format_expression(*expression));
+    RULE(again && *again == *expression);
+  }
+  const auto pattern = parse_function_pattern(input);
+  if (!pattern) {
+    RULE(pattern.error().kind == ErrorKind::usage && !pattern.error().hint.empty());
+    return {};
+  }
+  RULE(!pattern->name.empty() && (pattern->has_arrow || !pattern->result));
+  for (const Argument& each : pattern->arguments.value_or(std::vector<Argument>())) {
+    if (!each.expression) continue;
+    const auto again = parse_expression(format_expression(*each.expression));
+    RULE(again && *again == *each.expression);
+  }
+  for (const auto language : {functions::Language::c, functions::Language::go}) {
+    for (const Arch arch : {Arch::x86_64, Arch::arm64}) {
+      const auto call = functions::values_of(arch, {.language = language}, *pattern, nullptr);
+      for (const functions::Values& values : {call.arguments, call.result}) {
+        RULES_OF(of_parameters(values.parameters));
+        RULE(values.parameters.size() <= values.operands.size());
+        RULE(values.operands.size() <= kMaxArguments);
+        for (const Operand& operand : values.operands) {
+          RULES_OF(of_operand(operand, arch));
+          RULE(operand.hops.size() <= kMostHops);
+          RULE(operand.length.value_or(0) < values.operands.size());
+        }
+      }
+    }
+  }
   return {};
 }
 

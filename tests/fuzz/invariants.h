@@ -9,6 +9,7 @@ namespace proctap::invariants {
 std::string_view of_elf_file(std::string_view input);
 std::string_view of_operands(std::string_view input);
 std::string_view of_pattern(std::string_view input);
+std::string_view of_function_pattern(std::string_view input);  // or a bare expression
 std::string_view of_catalog(std::string_view input);
 
 }  // namespace proctap::invariants

@@ -1,12 +1,13 @@
 invariants = declare_dependency(
-  link_with: static_library('invariants', 'invariants.cpp', dependencies: [catalog, usdt]),
+  link_with: static_library('invariants', 'invariants.cpp', dependencies: [catalog, functions, usdt]),
   include_directories: '.',
-  dependencies: [catalog, usdt],
+  dependencies: [catalog, functions, usdt],
 )
 
 # Only clang can link these. scripts/fuzz builds and runs them.
 foreach name, rules : {
   'note': 'of_elf_file', 'operand': 'of_operands', 'signature': 'of_pattern', 'provider': 'of_catalog',
+  'function': 'of_function_pattern',
 }
   executable(
     'fuzz_' + name, 'fuzzer.cpp',

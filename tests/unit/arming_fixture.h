@@ -72,7 +72,7 @@ struct ArmingFixture {
   emit::Emitter emitter{clock};
   process::ProcessTable processes;
   hits::MarkerTable table{options, maps};
-  attach::CodeFiles files{[this](int, const elf::FileOrigin& origin) {
+  attach::CodeFiles files{[this](int, const elf::FileOrigin& origin, const FunctionQuery&) {
                             return Result(FileSites{.sites = sites_by_path[origin.path]});
                           },
                           false, inodes, clock, emitter};

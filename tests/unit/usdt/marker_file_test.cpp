@@ -87,7 +87,7 @@ TEST_CASE("a long nop with a note is a site of its own, unless a probe there wou
   CHECK(!file.sites[0].long_nop_follows);
   CHECK(file.sites[1].offset == 0x105);  // behind its segment prefix
 
-  const SiteSource source = marker_source(
+  const MarkerSource source = marker_source(
       [](std::string_view nop) -> Result<> { return Error{std::to_string(nop.size())}; });
   const auto checked = source(memory_file(image.link()).get(), {"/app"});
   CHECK(checked->sites.size() == 1);

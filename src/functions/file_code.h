@@ -1,0 +1,44 @@
+// The code of an ELF file. Extents come from its symbols and, where it is stripped, from .eh_frame.
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include <map>
+#include <span>
+
+#include "elf/elf_file.h"
+#include "functions/code.h"
+#include "functions/symbol_list.h"
+
+namespace proctap::functions {
+
+class FileCode final : public Code {
+ public:
+  // `fd` is that of `file`. Both must outlive this.
+  FileCode(int fd, const elf::ElfFile& file, Arch arch, std::span<const Symbol> symbols);
+
+  [[nodiscard]] Arch arch() const override { return arch_; }
+  [[nodiscard]] std::vector<Instruction> decode(const Extent& extent) const override;
+  [[nodiscard]] std::optional<Extent> extent_at(std::uint64_t address) const override;
+  [[nodiscard]] bool is_stub(std::uint64_t address) const override;
+  [[nodiscard]] bool has_frame_at(std::uint64_t address) const override;
+
+  // None unless the address is in code that is loaded from the file.
+  [[nodiscard]] std::optional<std::uint64_t> offset_of(std::uint64_t address) const;
+
+  // The functions among which an IFUNC's resolver chooses.
+  [[nodiscard]] std::vector<Extent> implementations(std::uint64_t resolver) const;
+
+ private:
+  void read_frame_extents();
+  [[nodiscard]] const elf::ElfFile::Section* code_section(std::uint64_t address) const;
+  [[nodiscard]] std::uint64_t relocated_value(std::uint64_t slot) const;
+
+  const elf::ElfFile& file_;
+  Arch arch_;
+  std::map<std::uint64_t, Extent> extents_;  // by their starts
+  Owned<Elf, elf_end> elf_;
+  Owned<Dwarf_CFI, dwarf_cfi_end> frames_;
+};
+
+}  // namespace proctap::functions

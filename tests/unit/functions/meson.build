@@ -1,0 +1,4 @@
+test('functions', executable(
+  'unit_functions', 'functions_test.cpp',
+  dependencies: [invariants, doctest_main],
+))
