@@ -129,6 +129,7 @@ def test_a_stalled_standard_error_holds_up_nothing(collector, target, full_pipe)
     assert len(events.of("warning")) >= 3
 
 
+@pytest.mark.parametrize("full_pipe", ["blocking"], indirect=True)
 def test_messages_wait_for_standard_error_within_a_bound(collector, target, full_pipe):
     reader, stderr = full_pipe
     child = collector.start(f"pid = [{target.pid}]", stderr=stderr)
