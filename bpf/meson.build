@@ -21,7 +21,7 @@ bpf_compile = [clang, bpf_flags, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o
 bpf_objects = []
 foreach unit : [
   'shared/common', 'shared/inquire', 'hold/hold',
-  'marker/marker', 'marker/memory', 'marker/filter', 'marker/spans', 'marker/stats',
+  'marker/marker', 'marker/memory', 'marker/filter', 'marker/spans', 'marker/stack', 'marker/stats',
   'marker/calls',
 ]
   name = unit.split('/')[1]

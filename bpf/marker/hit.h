@@ -6,6 +6,7 @@
 #pragma once
 
 #include "shared/common.h"
+#include "shared/stack_wire.h"
 
 #define LONGEST_PAYLOAD (sizeof(struct wire_span) + WIRE_ARGS * (settings.max_string + 8))
 
@@ -33,8 +34,7 @@ struct hit {
   struct wire_header header;
   char payload[];  // extends into the rest of the slot
 };
-_Static_assert(sizeof(struct hit) + sizeof(struct wire_span) + (WIRE_FRAMES + 1) * 8 + WIRE_TEXT <=
-                   WIRE_HIT_WORKSPACE,
+_Static_assert(sizeof(struct hit) + sizeof(struct wire_span) + WIRE_TEXT <= WIRE_HIT_WORKSPACE,
                "hit");
 
 #if defined(__TARGET_ARCH_x86)
@@ -66,7 +66,7 @@ int follow_operand(struct hit* hit, const struct wire_arg* arg, __u64 position);
 
 // These take the number of the slot, since a global function sees no more of it than its type.
 int read_marker_text(__u32 slot, const struct wire_arg* arg, __u64 position);  // memory.bpf.c
-int append_stack(__u32 slot);                                                  // memory.bpf.c
+int append_stack(__u32 slot);                                                  // stack.bpf.c
 int passes_filter(__u32 slot);                                                 // filter.bpf.c
 int within_rate(__u32 marker);                                                 // filter.bpf.c
 int make_row_key(__u32 slot, __u32 arg);                       // stats.bpf.c: into `open.row`
@@ -108,7 +108,7 @@ static __always_inline int send_hit(struct hit* hit) {
   const __u64 waiting = ring_fill();
   const __u64 flag = wakeup_flag(waiting);
   const __u64 size =
-      sizeof(hit->header) + at_most(hit->used, LONGEST_PAYLOAD + (WIRE_FRAMES + 1) * 8);
+      sizeof(hit->header) + at_most(hit->used, LONGEST_PAYLOAD + wire_stack_room(settings.stack));
   if (waiting + size > settings.ring_size / 4 * 3) return WIRE_LOST_RING_MARKER;
   return bpf_ringbuf_output(&ring, &hit->header, size, flag) ? WIRE_LOST_RING_MARKER : SENT;
 }

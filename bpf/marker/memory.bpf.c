@@ -1,8 +1,6 @@
 // Reads of the target's memory that may have to wait for a page.
 #include "arguments.h"
 
-#define LARGEST_FRAME (64 << 20)
-
 // Copies a wide operand to `to`, which has room for `size` bytes and for at least 16. `value` is
 // its address, or else its lower half. Returns 0 or an error.
 static __always_inline long copy_wide(struct hit* hit, const struct wire_arg* arg, __u64 value,
@@ -101,27 +99,4 @@ __noinline int read_marker_text(__u32 slot, const struct wire_arg* arg, __u64 po
     return WIRE_UNREADABLE;
   }
   return length_word(length);
-}
-
-static __always_inline void append_address(struct hit* hit, __u64 address) {
-  *(__u64*)(hit->payload + at_most(hit->used, LONGEST_PAYLOAD + WIRE_FRAMES * 8)) = address;
-  hit->used += sizeof(address);
-}
-
-// Follows frame pointers. One frame more than WIRE_FRAMES tells the tracer that the stack goes on.
-__noinline int append_stack(__u32 slot) {
-  struct hit* hit = hit_in(slot);
-  if (!hit) return 0;
-  append_address(hit, hit->registers[PROGRAM_COUNTER]);
-  // Callers' frames lie above: anything else in the register is data, and is not followed.
-  __u64 below = hit->registers[STACK_POINTER] - 1;
-  __u64 frame = hit->registers[FRAME_POINTER];
-  for (int depth = 0; depth < WIRE_FRAMES; depth++) {
-    if (frame <= below || frame - below > LARGEST_FRAME || frame % 8) break;
-    if (bpf_copy_from_user(hit->frame, sizeof(hit->frame), (void*)frame) || !hit->frame[1]) break;
-    append_address(hit, hit->frame[1]);
-    below = frame;
-    frame = hit->frame[0];
-  }
-  return 0;
 }

@@ -92,11 +92,12 @@ const Regions& AddressSpaces::regions_of(Pid pid) const {
   return found != spaces_.end() && found->second.regions ? *found->second.regions : none;
 }
 
-std::shared_ptr<const hits::CodeMap> AddressSpaces::code_at(const Target& process,
-                                                            std::uint64_t time) {
+std::shared_ptr<const stacks::CodeMap> AddressSpaces::code_at(const Target& process,
+                                                              std::uint64_t time) {
   apply(process, time);
   const auto found = spaces_.find(process.identity.pid);
-  return found != spaces_.end() ? found->second.regions : nullptr;
+  return found != spaces_.end() && found->second.regions ? found->second.regions->code_map()
+                                                         : nullptr;
 }
 
 void AddressSpaces::apply(const Target& process, std::uint64_t until) {

@@ -59,7 +59,7 @@ class AddressSpaces {
   [[nodiscard]] bool heard_only_strangers() const { return only_strangers_; }
 
   // What the process had mapped at that time; null if nothing is known.
-  std::shared_ptr<const hits::CodeMap> code_at(const Target& process, std::uint64_t time);
+  std::shared_ptr<const stacks::CodeMap> code_at(const Target& process, std::uint64_t time);
 
   // The ring's news. A process that is `present` may have been a target from `since` on.
   void on_present(const Target& process, std::uint64_t time, std::uint64_t since);

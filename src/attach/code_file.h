@@ -9,9 +9,9 @@
 
 #include "base/handle.h"
 #include "elf/origin.h"
-#include "elf/symbolizer.h"
 #include "kernel/inodes.h"
 #include "sites/site.h"
+#include "stacks/code_map.h"
 
 namespace proctap::attach {
 
@@ -44,8 +44,8 @@ struct CodeFile {
   std::uint64_t generation = 0;    // of its inode, if a mapping has shown that
   std::uint64_t probed_inode = 0;  // if it has sites
   std::uint64_t used_ns = 0;
-  mutable std::optional<Result<elf::Symbolizer>> symbols{};  // read when first needed
-  mutable bool explained = false;                            // --explain has told of it
+  mutable std::shared_ptr<stacks::Module> module{};  // made when a stack first needs it
+  mutable bool explained = false;                    // --explain has told of it
 
   [[nodiscard]] bool has_sites() const {
     return state == State::open && (!content.sites.empty() || !content.skipped.empty());

@@ -1,4 +1,4 @@
-attach_uses = [catalog, elf, emit, hits, kernel, process, sites, target]
+attach_uses = [catalog, elf, emit, hits, kernel, process, sites, target, stacks]
 attach_lib = static_library(
   'attach',
   'address_spaces.cpp', 'armed_file.cpp', 'arming.cpp', 'attachments.cpp', 'code_copy.cpp',

@@ -1,8 +1,11 @@
 #include "attach/regions.h"
 
+#include "stacks/module.h"
+
 namespace proctap::attach {
 
 void Regions::map(const target::Mapping& mapping, const SharedFile& file) {
+  code_map_.reset();
   auto old = by_end_.upper_bound(mapping.start);
   while (old != by_end_.end() && old->second.start < mapping.end) {
     const Region was = std::move(old->second);
@@ -28,20 +31,18 @@ const Region* Regions::find(const CodeFile& file) const {
   return nullptr;
 }
 
-Frame Regions::resolve(std::uint64_t address, bool is_return_address) const {
-  const std::uint64_t back = is_return_address ? 1 : 0;
-  const auto found = by_end_.upper_bound(address - back);
-  if (found == by_end_.end() || found->second.start > address - back) return {address};
-  const Region& region = found->second;
-  const CodeFile& file = *region.file;
-  Frame frame{address, file.origin.path, {}, address - region.start + region.offset};
-  if (!file.symbols) file.symbols = elf::Symbolizer::read(file.fd.get(), file.origin);
-  if (const auto symbol =
-          *file.symbols ? (*file.symbols)->find(frame.offset - back) : std::nullopt) {
-    frame.function = symbol->function;
-    frame.offset = symbol->offset + back;
+std::shared_ptr<const stacks::CodeMap> Regions::code_map() const {
+  if (code_map_) return code_map_;
+  stacks::CodeMap code;
+  for (const auto& [end, region] : by_end_) {
+    const CodeFile& file = *region.file;
+    if (!file.module) {
+      file.module =
+          std::make_shared<stacks::Module>(file.fd.get(), file.origin, file.content.build_id);
+    }
+    code.ranges.push_back({region.start, end, region.offset, file.module});
   }
-  return frame;
+  return code_map_ = std::make_shared<const stacks::CodeMap>(std::move(code));
 }
 
 }  // namespace proctap::attach

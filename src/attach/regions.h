@@ -5,7 +5,7 @@
 #include <map>
 
 #include "attach/code_file.h"
-#include "hits/code_map.h"
+#include "stacks/code_map.h"
 #include "target/procfs.h"
 
 namespace proctap::attach {
@@ -16,7 +16,7 @@ struct Region {
 };
 
 // No two regions overlap.
-class Regions final : public hits::CodeMap {
+class Regions {
  public:
   // A mapping takes the place of what was at its addresses.
   void map(const target::Mapping& mapping, const SharedFile& file);
@@ -24,13 +24,15 @@ class Regions final : public hits::CodeMap {
   // One of the file's regions; null if it has none.
   [[nodiscard]] const Region* find(const CodeFile& file) const;
 
-  [[nodiscard]] Frame resolve(std::uint64_t address, bool is_return_address) const override;
+  // The same, for the thread that unwinds stacks.
+  [[nodiscard]] std::shared_ptr<const stacks::CodeMap> code_map() const;
 
   // By their ends.
   [[nodiscard]] const std::map<std::uint64_t, Region>& all() const { return by_end_; }
 
  private:
   std::map<std::uint64_t, Region> by_end_;
+  mutable std::shared_ptr<const stacks::CodeMap> code_map_;  // null until it is asked for
 };
 
 }  // namespace proctap::attach

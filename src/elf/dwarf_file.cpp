@@ -72,6 +72,8 @@ Result<std::unique_ptr<DwarfFile>> DwarfFile::open(int fd, const FileOrigin& ori
   if (!shared_fd) return std::unique_ptr<DwarfFile>();
   auto shared = open_alone(shared_fd.get(), limit - own.size_);
   if (!shared || !*shared) return shared;
+  if (dwelf_dwarf_gnu_debugaltlink((*shared)->get(), &path, &id) > 0)
+    return std::unique_ptr<DwarfFile>();
   own.shared_ = std::move(*shared);
   own.size_ += own.shared_->size_;
   dwarf_setalt(own.get(), own.shared_->get());

@@ -1,5 +1,6 @@
 elf_uses = [
   base, dependency('libdw'), dependency('libelf'), dependency('liblzma'), dependency('zlib'),
+  meson.get_compiler('cpp').find_library('iberty'),
 ]
 elf_lib = static_library(
   'elf_files', 'debug_file.cpp', 'debuginfod.cpp', 'dwarf_file.cpp', 'elf_file.cpp',

@@ -1,6 +1,9 @@
 #include "elf/symbolizer.h"
 
 #include <cxxabi.h>
+// libiberty would declare it in a way that C++ refuses.
+#define HAVE_DECL_BASENAME 1
+#include <libiberty/demangle.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -23,6 +26,8 @@ struct Function {
   std::uint64_t size;
   std::uint32_t name;  // offset in the table of names
   std::uint32_t rank;  // among aliases, the lowest is shown
+
+  [[nodiscard]] bool is_local() const { return rank % 2 != 0; }
 };
 
 // Prefers a symbol with a size, then `write` to `__write`, and an exported name to a local one.
@@ -31,16 +36,22 @@ std::uint32_t rank_of(const Elf64_Sym& symbol, std::string_view name) {
          (ELF64_ST_BIND(symbol.st_info) == STB_LOCAL ? 1 : 0);
 }
 
-std::vector<Function> functions_in(const SymbolTable& table) {
-  std::vector<Function> functions;
+// The table's names will be at `names_at` among all names.
+void add_functions(const SymbolTable& table, std::size_t names_at,
+                   std::vector<Function>& functions) {
   for (const Elf64_Sym& symbol : table.symbols) {
     const unsigned type = ELF64_ST_TYPE(symbol.st_info);
     if (!is_placed(symbol)) continue;
     if (type != STT_FUNC && type != STT_GNU_IFUNC) continue;
     if (const std::string_view name = table.name_of(symbol); !name.empty()) {
-      functions.push_back({symbol.st_value, symbol.st_size, symbol.st_name, rank_of(symbol, name)});
+      functions.push_back({symbol.st_value, symbol.st_size,
+                           static_cast<std::uint32_t>(names_at + symbol.st_name),
+                           rank_of(symbol, name)});
     }
   }
+}
+
+void keep_one_for_each_address(std::vector<Function>& functions) {
   std::sort(functions.begin(), functions.end(), [](const Function& a, const Function& b) {
     return std::tie(a.address, a.rank, a.name) < std::tie(b.address, b.rank, b.name);
   });
@@ -54,7 +65,6 @@ std::vector<Function> functions_in(const SymbolTable& table) {
     return each.size == 0 && each.address < covered;
   });
   functions.shrink_to_fit();
-  return functions;
 }
 
 // How many times over a mangled name could grow. Each back-reference (S3_, T0_) prints an earlier
@@ -76,6 +86,10 @@ double growth_of(std::string_view name) {
 
 std::string demangle(std::string_view symbol) {
   std::string name(symbol.substr(0, symbol.find('@')));
+  if (name.starts_with("_ZN") && name.size() <= kLongestMangled) {
+    const Owned<char, std::free> rust(rust_demangle(name.c_str(), 0));
+    if (rust) return rust.get();
+  }
   if (!name.starts_with("_Z") || name.size() > kLongestMangled || growth_of(name) > kMostGrowth) {
     return name;
   }
@@ -95,13 +109,18 @@ Result<Symbolizer> Symbolizer::read(int fd, const FileOrigin& origin, int debug_
   if (!file) return file.error().within(origin.path);
   auto data = std::make_shared<Data>();
   data->loads.assign(file->loads().begin(), file->loads().end());
+  // A table without local functions may be .dynsym, to which MiniDebugInfo adds those.
   const auto take = [&](const SymbolTable& table) {
-    data->functions = functions_in(table);
-    data->names = table.names;
-    return !data->functions.empty();
+    add_functions(table, data->names.size(), data->functions);
+    data->names.append(table.names) += '\0';
+    return std::ranges::any_of(data->functions, &Function::is_local);
   };
-  if (const auto debug = ElfFile::open(debug_fd)) visit_symbol_tables(*debug, origin, take);
-  if (data->functions.empty()) visit_symbol_tables(*file, origin, take);
+  if (const auto debug = ElfFile::open(debug_fd)) {
+    visit_symbol_tables(*file, &*debug, take);
+  } else {
+    visit_symbol_tables(*file, origin, take);
+  }
+  keep_one_for_each_address(data->functions);
   return Symbolizer(std::move(data));
 }
 

@@ -40,7 +40,7 @@ Value take_value(kernel::RecordReader& payload, Decoding decoding, bool unreadab
 
 }  // namespace
 
-event::Marker HitDecoder::decode(std::string_view record, const Spec& spec, const CodeMap* code) {
+event::Marker HitDecoder::decode(std::string_view record, const Spec& spec) {
   const auto& header = kernel::record_as<wire_header>(record);
   kernel::RecordReader payload(record.substr(sizeof(header)));
   if (header.type != WIRE_MARKER) payload.take_bytes(sizeof(wire_span));
@@ -49,18 +49,11 @@ event::Marker HitDecoder::decode(std::string_view record, const Spec& spec, cons
   for (std::size_t i = 0; i < count; ++i) {
     values_[i] = take_value(payload, spec.decodings[i], (header.unreadable >> i & 1U) != 0);
   }
-  // The rest is the stack. One address more than is kept says that it goes on.
-  frames_.clear();
-  while (!payload.rest().empty() && frames_.size() < WIRE_FRAMES) {
-    const auto address = payload.take<std::uint64_t>();
-    frames_.push_back(code != nullptr ? code->resolve(address, !frames_.empty()) : Frame{address});
-  }
   return {kernel::process_in(header),
           header.tid,
           spec.info,
           std::span(values_).first(spec.info->parameters.size()),
-          frames_,
-          !payload.rest().empty()};
+          {}};
 }
 
 }  // namespace proctap::hits

@@ -20,13 +20,14 @@ class Hits {
         statistics_(options, maps, table_, emitter),
         spans_(options, maps, table_, statistics_, emitter) {}
 
-  // `code` is for the hit's stack, and may be null.
-  void write_marker(std::string_view record, const CodeMap* code) {
+  // `stack` may be null.
+  void write_marker(std::string_view record, const emit::SharedStack& stack) {
     const auto& header = kernel::record_as<wire_header>(record);
     const Spec* spec = table_.spec(header.detail);
     if (spec == nullptr) return emitter_.losses().add(LossStage::table, 1);
-    table_.count(spec->wire.marker,
-                 emitter_.emit(header.time, decoder_.decode(record, *spec, code)));
+    emitter_.emit_hit(
+        header.time, decoder_.decode(record, *spec), stack,
+        [this, marker = spec->wire.marker](emit::Fate fate) { table_.count(marker, fate); });
   }
 
   MarkerTable& table() { return table_; }

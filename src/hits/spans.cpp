@@ -19,7 +19,7 @@ Spans::Key Spans::key_of(const wire_span_key& key) {
   return {key.tgid, key.owner, key.incarnation, key.series, ~key.level};
 }
 
-void Spans::handle(std::string_view record, std::shared_ptr<const CodeMap> code) {
+void Spans::handle(std::string_view record, emit::SharedStack stack) {
   const auto& header = kernel::record_as<wire_header>(record);
   const wire_span& span = span_in(record);
   const Key key = key_of(span.key);
@@ -42,7 +42,7 @@ void Spans::handle(std::string_view record, std::shared_ptr<const CodeMap> code)
     starts_.erase(start);
   }
   if (header.type == WIRE_SPAN_START)
-    starts_.emplace(key, Start{std::string(record), std::move(code)});
+    starts_.emplace(key, Start{std::string(record), std::move(stack)});
 }
 
 const Spans::Pairing& Spans::pairing(const Spec& start, const Spec* end) {
@@ -72,27 +72,34 @@ void Spans::write(const Start& start, std::string_view end, std::uint64_t time) 
   const Spec* start_spec = table_.spec(first.detail);
   const Spec* end_spec = end.empty() ? nullptr : table_.spec(last.detail);
   const std::uint64_t duration = std::max<std::uint64_t>(time, first.time) - first.time;
-  emit::Fate fate = emit::Fate::filtered;
   const bool is_slow = std::chrono::nanoseconds(duration) >= options_.slower_than;
-  if (start_spec != nullptr && (!end.empty() || is_slow)) {
-    event::Marker marker = start_decoder_.decode(start.record, *start_spec, start.code.get());
-    std::array<Value, 2 * kMaxArguments> values;
-    Value* next = std::ranges::copy(marker.args, values.begin()).out;
-    const Pairing& pair = pairing(*start_spec, end_spec);
-    if (end_spec != nullptr) {
-      const event::Marker at_end = end_decoder_.decode(end, *end_spec, nullptr);
-      for (const std::size_t position : pair.from_end) *next++ = at_end.args[position];
-    }
-    marker.process = kernel::process_in(last);
-    marker.tid = last.tid;
-    marker.info = pair.info;
-    marker.args = {values.data(), next};
-    fate = emitter_.emit(first.time + duration, event::Span{marker, duration, end.empty()});
+  if (start_spec == nullptr || (end.empty() && !is_slow)) {
+    if (!end.empty()) count(end, emit::Fate::filtered);
+    return count(start.record, emit::Fate::filtered);
   }
-  count(start.record, fate);
-  if (!end.empty()) count(end, fate);
-  if (!end.empty() && fate == emit::Fate::lost)
-    emitter_.losses().add(LossStage::output, 1);  // two hits
+  event::Marker marker = start_decoder_.decode(start.record, *start_spec);
+  std::array<Value, 2 * kMaxArguments> values;
+  Value* next = std::ranges::copy(marker.args, values.begin()).out;
+  const Pairing& pair = pairing(*start_spec, end_spec);
+  std::optional<std::uint32_t> end_marker;
+  if (end_spec != nullptr) {
+    const event::Marker at_end = end_decoder_.decode(end, *end_spec);
+    for (const std::size_t position : pair.from_end) *next++ = at_end.args[position];
+    end_marker = end_spec->wire.marker;
+  }
+  marker.process = kernel::process_in(last);
+  marker.tid = last.tid;
+  marker.info = pair.info;
+  marker.args = {values.data(), next};
+  const auto count_both = [this, start_marker = start_spec->wire.marker,
+                           end_marker](emit::Fate fate) {
+    table_.count(start_marker, fate);
+    if (!end_marker) return;
+    table_.count(*end_marker, fate);
+    if (fate == emit::Fate::lost) emitter_.losses().add(LossStage::output, 1);  // two hits
+  };
+  emitter_.emit_hit(first.time + duration, event::Span{marker, duration, end.empty()}, start.stack,
+                    count_both);
 }
 
 void Spans::count(std::string_view record, emit::Fate fate) {

@@ -23,8 +23,8 @@ class Spans {
         Statistics& statistics, emit::Emitter& emitter)
       : options_(options), maps_(maps), table_(table), statistics_(statistics), emitter_(emitter) {}
 
-  // A record of one of the four span types. `code` is for its stack, and may be null.
-  void handle(std::string_view record, std::shared_ptr<const CodeMap> code);
+  // A record of one of the four span types. Only a start has a `stack`, and need not.
+  void handle(std::string_view record, emit::SharedStack stack);
 
   // The process, or with a `tid` that thread, has left its open spans for good.
   void abandon(std::uint32_t tgid, target::Pid tid, std::uint64_t time);
@@ -40,7 +40,7 @@ class Spans {
   using Key = std::tuple<std::uint32_t, std::uint64_t, std::uint32_t, std::uint32_t, std::uint32_t>;
   struct Start {
     std::string record;
-    std::shared_ptr<const CodeMap> code;
+    emit::SharedStack stack;
     bool gone_from_kernel = false;
 
     [[nodiscard]] const wire_header& header() const {

@@ -19,6 +19,7 @@
 #include "kernel/hold_programs.h"
 #include "kernel/record.h"
 #include "kernel/support.h"
+#include "stack_wire.h"
 
 // Declared again, since static analysis assumes that a system header's function frees nothing.
 extern "C" void bpf_object__destroy_skeleton(bpf_object_skeleton* s);
@@ -50,7 +51,8 @@ std::uint32_t possible_cpus() {
 std::uint32_t own_slots() { return std::min<std::uint32_t>(possible_cpus(), WIRE_SLOTS / 4); }
 
 std::uint32_t marker_slot_size(const wire_settings& settings) {
-  return WIRE_HIT_WORKSPACE + WIRE_ARGS * (settings.max_string + 8);
+  return WIRE_HIT_WORKSPACE + WIRE_ARGS * (settings.max_string + 8) +
+         wire_stack_room(settings.stack);
 }
 
 wire_settings settings_for(const Options& options) {
@@ -67,7 +69,6 @@ wire_settings settings_for(const Options& options) {
   settings.explain = options.explain;
   settings.spans = options.spans;
   settings.stats = options.stats.has_value();
-  settings.stack = options.stack;
   settings.filters = options.collect || !options.where.empty();
 
   // A slot for each CPU, and spares for the runs that sleep or are preempted: as many as fit in
@@ -76,6 +77,10 @@ wire_settings settings_for(const Options& options) {
   const std::uint32_t spares = std::clamp((1U << 20U) / marker_slot_size(settings), 32U, 256U);
   settings.process_slots = cpus + 4 + cpus / 4;
   settings.marker_slots = cpus + spares;
+  // Last, so that the room for a stack does not make the slots fewer.
+  if (options.stack) {
+    settings.stack = options.frame_pointers ? WIRE_STACK_ADDRESSES : WIRE_STACK_MEMORY;
+  }
   return settings;
 }
 

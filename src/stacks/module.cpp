@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "elf/debug_file.h"
+#include "elf/debuginfod.h"
 #include "elf/symbolizer.h"
 #include "stacks/source_index.h"
 
@@ -76,6 +77,11 @@ Module::Tables::Tables(int fd, std::uint64_t file_size, const elf::FileOrigin& o
 
   Fd debug;
   if (!has_dwarf(*file_)) debug = elf::open_debug_file(*file_, origin);
+  if (!has_dwarf(*file_) && !debug) {
+    auto fetched = elf::fetch_debug_file(file_->build_id());
+    if (!fetched) warnings.push_back(fetched.error().within(origin.path));
+    if (fetched) debug = std::move(*fetched);
+  }
   if (auto symbols = elf::Symbolizer::read(fd, origin, debug.get())) {
     symbols_ = std::move(*symbols);
     size_ += symbols_->size();

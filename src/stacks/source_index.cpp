@@ -78,11 +78,12 @@ Call call_site_of(Dwarf_Die inlined, Dwarf_Die unit) {
 
 }  // namespace
 
-void SourceIndex::Ranges::add(Dwarf_Die entry) {
+void SourceIndex::Ranges::add(Dwarf_Die entry, std::size_t& allowance) {
   Dwarf_Addr base = 0;
   Dwarf_Addr start = 0;
   Dwarf_Addr end = 0;
-  for (ptrdiff_t next = 0; (next = dwarf_ranges(&entry, next, &base, &start, &end)) > 0;) {
+  for (ptrdiff_t next = 0;
+       allowance > 0 && (next = dwarf_ranges(&entry, next, &base, &start, &end)) > 0; --allowance) {
     // Linkers leave what they have discarded at 0.
     if (start > 0 && start < end) by_start_.try_emplace(start, Range{end, entry});
   }
@@ -100,7 +101,7 @@ SourceIndex::SourceIndex(std::unique_ptr<elf::DwarfFile> file) : file_(std::move
   std::uint8_t type = 0;
   for (Dwarf_CU* unit = nullptr;
        dwarf_get_units(file_->get(), unit, &unit, nullptr, &type, &entry, nullptr) == 0;) {
-    if (type == DW_UT_compile || type == DW_UT_skeleton) units_.add(entry);
+    if (type == DW_UT_compile || type == DW_UT_skeleton) units_.add(entry, ranges_allowed_);
   }
 }
 
@@ -110,7 +111,7 @@ void SourceIndex::add_functions(Dwarf_Die parent, Ranges& functions, int depth) 
   // NOLINTNEXTLINE(misc-no-recursion)
   for_each_child(parent, [&](Dwarf_Die child) {
     const int tag = dwarf_tag(&child);
-    if (tag == DW_TAG_subprogram) functions.add(child);
+    if (tag == DW_TAG_subprogram) functions.add(child, ranges_allowed_);
     if (tag != DW_TAG_inlined_subroutine && depth < kDeepestNesting) {
       add_functions(child, functions, depth + 1);
     }

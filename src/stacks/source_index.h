@@ -24,7 +24,7 @@ class SourceIndex {
   // Finds the entry that has an address among its ranges.
   class Ranges {
    public:
-    void add(Dwarf_Die entry);
+    void add(Dwarf_Die entry, std::size_t& allowance);
     [[nodiscard]] std::optional<Dwarf_Die> find(std::uint64_t address) const;
 
    private:
@@ -35,9 +35,11 @@ class SourceIndex {
     std::map<std::uint64_t, Range> by_start_;
   };
 
-  static void add_functions(Dwarf_Die parent, Ranges& functions, int depth);
+  void add_functions(Dwarf_Die parent, Ranges& functions, int depth);
 
   std::unique_ptr<elf::DwarfFile> file_;
+  // Entries can share their ranges, so the size of the file is no bound for them.
+  std::size_t ranges_allowed_ = std::size_t{1} << 20U;
   Ranges units_;
   std::map<Dwarf_Off, Ranges> functions_;  // by unit; each is read when it is first needed
 };

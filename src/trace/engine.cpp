@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <thread>
 
 #include "base/errors.h"
 #include "base/files.h"
@@ -296,6 +297,17 @@ void Engine::write_all_rows() {
   for (bool patient = true; !hits_.statistics().write_rows(!patient);) patient = sink_wait_.pause();
 }
 
+// The wait for a stack has a limit of its own.
+void Engine::write_all_held() {
+  for (bool patient = true; !reader_.write_held(!patient);) {
+    if (patient && emitter_.sink().congested()) {
+      patient = sink_wait_.pause();
+    } else {
+      std::this_thread::sleep_for(std::chrono::nanoseconds(kCongestedWait));
+    }
+  }
+}
+
 Result<> Engine::finish(bool failed) {
   sink_wait_.lift_limit();
   for (bool patient = true; !reader_.drain(!patient);) patient = sink_wait_.pause();
@@ -306,6 +318,7 @@ Result<> Engine::finish(bool failed) {
     hits_.statistics().end_interval(now);
     write_all_rows();
   }
+  write_all_held();
   const std::uint64_t leaked = count_leaks();
   arming_.report_disarmed();
 

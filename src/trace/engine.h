@@ -73,6 +73,7 @@ class Engine {
   [[nodiscard]] std::uint64_t end_ns() const;
   bool is_over(std::uint64_t now, bool command_runs);
   void write_all_rows();
+  void write_all_held();
   std::uint64_t count_leaks();
 
   Options options_;

@@ -21,40 +21,50 @@ bool RingReader::drain(bool forced) {
   const std::uint64_t end = ring_.produced();
   peak_ = std::max(peak_, end - ring_.consumed());
   spaces_.queue_events();
-  const Sink& sink = emitter_.sink();
+  write_held(false);
   bool held_back = false;
   const auto visit = [&](std::string_view record) {
-    held_back = !forced && sink.congested();
+    held_back = !forced && emitter_.congested();
     if (!held_back) handle(record);
     return !held_back;
   };
   // A record's writer can be preempted in the middle, though never for long.
   while (!ring_.drain(end, visit) && !held_back) std::this_thread::yield();
   spaces_.apply_events();
+  write_held(false);
   if (held_back) return false;
   urgent_handled_ = urgent;
   urgent_seen_ns_ = 0;
   return true;
 }
 
+bool RingReader::write_held(bool forced) {
+  if (!with_stacks_) return true;
+  emitter_.write_held(forced);
+  for (const Error& warning : stacks_.take_warnings()) emitter_.warn(warning);
+  return emitter_.write_held(forced);
+}
+
 void RingReader::handle(std::string_view record) {
   const auto& header = kernel::record_as<wire_header>(record);
+  emit::SharedStack stack = with_stacks_ ? take_stack(record) : nullptr;
   switch (header.type) {
-    case WIRE_MARKER:
-      return hits_.write_marker(record, with_stacks_ ? code_at(header).get() : nullptr);
+    case WIRE_MARKER: return hits_.write_marker(record, stack);
     case WIRE_SPAN_START:
     case WIRE_SPAN_END:
     case WIRE_SPAN_CANCEL:
-    case WIRE_SPAN_DISPLACED:
-      return hits_.spans().handle(record, with_stacks_ ? code_at(header) : nullptr);
+    case WIRE_SPAN_DISPLACED: return hits_.spans().handle(record, std::move(stack));
     default:
       if (const Result<> handled = lifecycle_.handle(record); !handled) failure_ = handled.error();
   }
 }
 
-std::shared_ptr<const hits::CodeMap> RingReader::code_at(const wire_header& header) {
+emit::SharedStack RingReader::take_stack(std::string_view& record) {
+  const auto& header = kernel::record_as<wire_header>(record);
+  if (header.type != WIRE_MARKER && header.type != WIRE_SPAN_START) return nullptr;
   const process::Target* process = processes_.find(header.pid, header.start_ns);
-  return process != nullptr ? spaces_.code_at(*process, header.time) : nullptr;
+  return stacks_.take_from(record,
+                           process != nullptr ? spaces_.code_at(*process, header.time) : nullptr);
 }
 
 bool RingReader::must_drain(std::uint64_t now) {
@@ -67,6 +77,7 @@ bool RingReader::must_drain(std::uint64_t now) {
 RingReader::Sleep RingReader::prepare_sleep(std::uint64_t now, bool drained, bool command_is_held) {
   Sleep sleep{choose_wakeups(now, drained, command_is_held), spaces_.heard_only_strangers()};
   if (sleep.hushed) sleep.longest_ns = std::min(sleep.longest_ns, kHush);
+  if (emitter_.holds_events()) sleep.longest_ns = std::min(sleep.longest_ns, kCongestedWait);
   // The ring filled before the programs were told to wake us for that.
   if (drained && waiting() >= ring_.size() / 16) sleep.longest_ns = 0;
   return sleep;

@@ -9,6 +9,7 @@
 #include "hits/hits.h"
 #include "kernel/controls.h"
 #include "kernel/ring.h"
+#include "stacks/stacks.h"
 #include "trace/lifecycle.h"
 
 namespace proctap::trace {
@@ -22,6 +23,7 @@ class RingReader {
              process::ProcessTable& processes, hits::Hits& hits, attach::AddressSpaces& spaces,
              Lifecycle& lifecycle, emit::Emitter& emitter)
       : with_stacks_(options.stack),
+        stacks_(options.frame_pointers),
         ring_(std::move(ring)),
         controls_(controls),
         processes_(processes),
@@ -31,8 +33,10 @@ class RingReader {
         emitter_(emitter) {}
 
   // Handles what is in the ring. Unless `forced`, it stops when the sink is congested. Returns
-  // whether it got to the end.
+  // whether it got to the end. Events may then still be held for their stacks.
   bool drain(bool forced);
+  // Writes those of them that are ready, and returns whether none is left.
+  bool write_held(bool forced);
   // For a record from the ring or from a scan.
   void handle(std::string_view record);
   // Set once a record could not be handled, which ends the run.
@@ -54,10 +58,11 @@ class RingReader {
 
  private:
   [[nodiscard]] std::uint64_t waiting() const { return ring_.produced() - ring_.consumed(); }
-  std::shared_ptr<const hits::CodeMap> code_at(const wire_header& header);
+  emit::SharedStack take_stack(std::string_view& record);
   std::uint64_t choose_wakeups(std::uint64_t now, bool drained, bool command_is_held);
 
   const bool with_stacks_;
+  stacks::Stacks stacks_;
   kernel::Ring ring_;
   kernel::Controls controls_;
   process::ProcessTable& processes_;

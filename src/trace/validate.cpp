@@ -41,6 +41,7 @@ Result<> check_needs(const Options& options) {
       Need{options.spans && !options.collect, "--spans", markers, marker},
       Need{options.stats && !options.collect, "--stats", markers, marker},
       Need{options.stack && !options.collect, "--stack", markers, marker},
+      Need{options.frame_pointers, "--frame-pointers", options.stack, "--stack"},
       Need{options.slower_than.has_value(), "--slower-than", catalog::gives_spans(options),
            "--spans, or a function with -> TYPE"},
       Need{!options.by.empty(), "--by", options.stats.has_value(), "--stats INTERVAL"}};

@@ -145,3 +145,39 @@ def test_phases_nest_and_an_error_spoils_no_later_span(proctap, server):
     assert [(span["name"], span.get("unfinished")) for span in events.of("span")] == [
         *[("query__plan", None)] * 3, *[("query__execute", None)] * 2, ("query__execute", True)]
     assert events.summary["lost"] == 0
+
+
+# Prints a line for each frame that is on the stack. gdb also makes up frames for tail calls.
+GDB_FRAMES = """python
+frame = gdb.newest_frame()
+while frame:
+    if frame.type() != gdb.TAILCALL_FRAME:
+        print("frame", hex(frame.pc()), frame.name(), frame.find_sal().line)
+    frame = frame.older()
+"""
+
+
+def test_a_stack_equals_gdbs(proctap, server, children):
+    session = children.start(BIN / "psql", "-XAtq", *server.client, "postgres")
+    backend = int(session.ask("select pg_backend_pid();"))
+    query = "do 'begin execute ''select 1''; end'; \\echo done"
+    trace = proctap.trace("-p", backend, "-m", "postgresql:query__plan__start", "--stack")
+    session.ask(query)
+    hit = trace.stop().of("marker")[0]
+
+    commands = ["set backtrace past-main", "break -probe-stap postgresql:query__plan__start",
+                "echo armed\\n", "continue", GDB_FRAMES.replace("\n", " exec('''", 1) + "''')"]
+    gdb = children.start(need("gdb"), "-nx", "-batch", "-iex", "set debuginfod enabled off",
+                         "-p", backend, *(word for each in commands for word in ("-ex", each)))
+    gdb.until(lambda: "armed" in gdb.stdout, "gdb's breakpoint")
+    session.ask(query)
+    assert gdb.wait() == 0
+    truth = [line.split()[1:] for line in gdb.stdout.splitlines() if line.startswith("frame ")]
+    assert len(truth) > 20 and "partial" not in hit
+    assert [(frame["address"], frame.get("line", 0)) for frame in hit["stack"]] == [
+        (address, int(line)) for address, _, line in truth]
+    # The C library's functions have several names each.
+    named = [(str(frame["function"]), name) for frame, (_, name, _) in zip(hit["stack"], truth)
+             if "libc.so" not in frame["file"]]
+    assert all(ours == theirs for ours, theirs in named), named
+    assert {"pg_plan_query", "plpgsql_exec_function", "PostgresMain"} <= dict(named).keys()

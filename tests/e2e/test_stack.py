@@ -1,4 +1,4 @@
-"""--stack."""
+"""--stack: naming frames. test_unwinding.py is about finding them."""
 
 import subprocess
 
@@ -82,14 +82,22 @@ def test_a_stripped_program(proctap, build, debug_file):
     assert hit["stack"][0]["file"] == str(program)
 
 
-def test_a_deep_stack_is_cut_and_flagged(proctap, build):
-    deep, shallow = proctap.record(*HERE, "--", build(), 100).of("marker")
+@pytest.mark.parametrize("way", [[], ["--frame-pointers"]], ids=["unwound", "frame_pointers"])
+def test_a_deep_stack_is_cut_and_flagged(proctap, build, way):
+    deep, shallow = proctap.record(*HERE, *way, "--", build(), 100).of("marker")
     assert functions(deep) == ["descend"] * 64
     assert deep["partial"] == {"stack": "truncated"} and "partial" not in shallow
 
 
-def test_without_frame_pointers_the_first_frame_is_still_right(proctap, build):
-    hit = proctap.record(*HERE, "--", build("-fomit-frame-pointer"), 2).of("marker")[0]
+@pytest.mark.kernel
+def test_following_frame_pointers(proctap, build):
+    hit = proctap.record(*HERE, "--frame-pointers", "--", build(), 2).of("marker")[0]
+    assert functions(hit, 4) == CHAIN and "partial" not in hit
+
+
+def test_following_frame_pointers_where_there_are_none(proctap, build):
+    program = build("-fomit-frame-pointer")
+    hit = proctap.record(*HERE, "--frame-pointers", "--", program, 2).of("marker")[0]
     assert functions(hit, 1) == ["descend"] and CHAIN[2] not in functions(hit)
 
 

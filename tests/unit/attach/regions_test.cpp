@@ -14,14 +14,17 @@ TEST_CASE("an address is named by the latest mapping there") {
   Regions regions;
   regions.map({.start = 0x1000, .end = 0x4000, .offset = 0x100000}, one);
   regions.map({.start = 0x2000, .end = 0x3000, .offset = 0x500000}, one);
-  CHECK(regions.resolve(0x1010, false).offset == 0x100010);
-  CHECK(regions.resolve(0x2010, false).offset == 0x500010);
-  CHECK(regions.resolve(0x3010, false).offset == 0x102010);
-  CHECK(regions.resolve(0x4000, false).file.empty());
-  CHECK(regions.resolve(0x4000, true).file == "/one");
+  const auto before = regions.code_map();
+  CHECK(before->find(0x1010)->offset == 0x100000);
+  CHECK(before->find(0x2010)->offset == 0x500000);
+  CHECK(before->find(0x3fff)->offset == 0x102000);
+  CHECK(before->find(0x4000) == nullptr);
 
-  regions.map({.start = 0x1000, .end = 0x3800}, open_file("/two"));
-  CHECK(regions.resolve(0x2010, false).file == "/two");
+  const SharedFile two = open_file("/two");
+  regions.map({.start = 0x1000, .end = 0x3800}, two);
+  const auto after = regions.code_map();
+  CHECK(after->find(0x2010)->module == two->module);
+  CHECK(before->find(0x2010)->module == one->module);
   CHECK(regions.find(*one) == nullptr);
 }
 

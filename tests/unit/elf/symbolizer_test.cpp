@@ -22,6 +22,10 @@ TEST_CASE("the symbolizer takes file offsets, and keeps to a function's size") {
   for (const std::uint64_t offset : {0xFF, 0x102, 0x106, 0x200}) CHECK(!symbolizer->find(offset));
 }
 
+TEST_CASE("a Rust name is shown without its escapes and its hash") {
+  CHECK(demangle("_ZN4shop13Till$LT$T$GT$4ring17h0123456789abcdefE") == "shop::Till<T>::ring");
+}
+
 TEST_CASE("a name that would demangle to terabytes is left as it is") {
   std::string name = "_Z1f1A1PIS_S_E";  // f(A, P<A, A>, P<P<A, A>, P<A, A>>, ...)
   for (const char level : "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"s) {

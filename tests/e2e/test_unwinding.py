@@ -1,0 +1,232 @@
+"""--stack: finding the frames. The truth is the target's own, from backtrace(3)."""
+
+import http.server
+import os
+import subprocess
+import threading
+from pathlib import Path
+
+import pytest
+
+from harness import REPO, need
+
+HERE = ["-m", "unwind:here", "--stack"]
+NO_POINTERS = ["-fomit-frame-pointer"]
+POINTERS = ["-fno-omit-frame-pointer"]
+NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
+SIGNED = ["-mbranch-protection=pac-ret"] if os.uname().machine == "aarch64" else []
+SOURCE = REPO / "tests/e2e/programs/unwind.c"
+
+
+def functions(hit):
+    return [frame["function"] for frame in hit["stack"]]
+
+
+def callers(hit):
+    return [frame["address"] for frame in hit["stack"] if not frame.get("inlined")][1:]
+
+
+def run(proctap, programs, program, *ways, options=()):
+    """For each way, the hit and what the program printed."""
+    target = programs.start(program)
+    trace = proctap.trace("-p", target.pid, *HERE, *options)
+    answers = [target.ask(way).split() for way in ways]
+    return list(zip(trace.stop().of("marker"), answers, strict=True))
+
+
+@pytest.fixture
+def perf_map():
+    """Gives the path for a pid, and removes the file afterwards."""
+    paths = []
+
+    def path_for(pid):
+        paths.append(Path(f"/tmp/perf-{pid}.map"))
+        return paths[-1]
+    yield path_for
+    for path in paths:
+        path.unlink(missing_ok=True)
+
+
+@pytest.mark.parametrize("compiler, flags", [
+    pytest.param("gcc", NO_POINTERS + SIGNED, marks=[pytest.mark.kernel, pytest.mark.portable]),
+    ("gcc", ["-static"]), ("clang", ["-O3", "-g", *NO_POINTERS])])
+def test_through_libc_threads_and_signal_frames(proctap, programs, compiler, flags):
+    program = programs.build("unwind.c", *flags, compiler=compiler)
+    hits = run(proctap, programs, program, "libc", "thread", "signal", "altstack", "inlined")
+    for hit, truth in hits:
+        assert callers(hit) == truth and "partial" not in hit
+    for hit, _ in hits[2:4]:
+        assert functions(hit)[1] == "on_fault" and functions(hit)[3:5] == ["load", "fault"]
+        assert hit["stack"][3]["offset"] == 0
+
+
+@pytest.mark.kernel
+@pytest.mark.portable
+def test_frame_pointers_lead_on_where_the_copy_ends(proctap, programs):
+    program = programs.build("unwind.c", *POINTERS, *SIGNED)
+    for hit, truth in run(proctap, programs, program, "large", "aligned"):
+        assert callers(hit) == truth and "partial" not in hit
+
+
+@pytest.mark.host_only
+def test_without_them_a_large_frame_cuts_the_stack(proctap, programs):
+    [(hit, truth)] = run(proctap, programs, programs.build("unwind.c", *NO_POINTERS), "large")
+    assert callers(hit) == truth[:1] and hit["partial"] == {"stack": "truncated"}
+
+
+@pytest.mark.portable
+def test_at_a_first_instruction(proctap, programs):
+    program = programs.build("unwind.c", *NO_POINTERS)
+    (known, _), *hits = run(proctap, programs, program, "inlined", "entry", "bare_entry")
+    for name, (hit, _) in zip(["entry", "bare_entry"], hits):
+        assert functions(hit) == [name, *functions(known)[2:]] and "partial" not in hit
+
+
+def test_at_the_entry_of_a_function_that_is_probed(proctap, programs):
+    target = programs.start(programs.build("unwind.c", *NO_POINTERS))
+    trace = proctap.trace("-p", target.pid, "-F", "here", "--stack")
+    truth = target.ask("thread").split()
+    assert callers(trace.stop().one("marker")) == truth
+
+
+@pytest.mark.parametrize("flags", [POINTERS, ["-g", *NO_POINTERS]], ids=["pointers", "debug_frame"])
+def test_a_program_without_eh_frame(proctap, programs, flags):
+    [(hit, _)] = run(proctap, programs, programs.build("unwind.c", *NO_TABLES, *flags), "libc")
+    assert functions(hit)[:2] == ["here", "compare"] and functions(hit)[-1] == "_start"
+    assert functions(hit)[-6:-3] == ["sort", "obey", "main"] and "partial" not in hit
+
+
+def test_a_coroutine_whose_stack_ends_with_its_mapping(proctap, programs):
+    [(hit, truth)] = run(proctap, programs, programs.build("unwind.c"), "coroutine")
+    assert callers(hit)[:len(truth)] == truth and "sort" in functions(hit)
+
+
+def line_of(function):
+    lines = SOURCE.read_text().splitlines()
+    return 1 + next(n for n, line in enumerate(lines) if line.endswith(f"the line in {function}"))
+
+
+@pytest.mark.parametrize("compiler, flags, apart", [
+    ("gcc", ["-g"], False), ("gcc", ["-gdwarf-4"], True), ("clang", ["-g"], True)])
+def test_inlined_frames_and_source_lines(proctap, programs, compiler, flags, apart):
+    program = programs.build("unwind.c", *flags, compiler=compiler)
+    if apart:
+        subprocess.run([need("objcopy"), "--only-keep-debug", "--compress-debug-sections", program,
+                        f"{program}.debug"], check=True)
+        subprocess.run(["objcopy", "--strip-all", f"--add-gnu-debuglink={program}.debug", program],
+                       check=True)
+    [(hit, truth)] = run(proctap, programs, program, "inlined")
+    assert [(frame["address"], frame["function"], frame.get("inlined", False), frame["line"])
+            for frame in hit["stack"][1:4]] == [
+        (truth[0], name, name != "inlining", line_of(name))
+        for name in ("inner", "outer", "inlining")]
+    assert {Path(frame["source"]).read_text() for frame in hit["stack"][:5]} == {SOURCE.read_text()}
+
+
+@pytest.mark.portable
+@pytest.mark.parametrize("way", [[], ["--frame-pointers"]], ids=["unwound", "frame_pointers"])
+def test_jit_code_is_named_from_a_growing_perf_map(proctap, programs, perf_map, way):
+    target = programs.start(programs.build("unwind.c", "-O0"))
+    perf_map(target.pid)
+    trace = proctap.trace("-p", target.pid, *HERE, *way)
+    for nth, name in enumerate([None, "Lazy:first app.js:3", "\x1b[2J second"], 1):
+        start = int(target.ask(f"jit {name}" if name else "jit"), 16)
+        stack = trace.wait_for("marker", nth=nth)["stack"]
+        assert [frame["function"] for frame in stack[:6]] == [
+            "here", "inlining", name, "jit", "obey", "main"]
+        assert stack[2]["file"] is None
+        assert not name or int(stack[2]["address"], 16) == start + stack[2]["offset"]
+        assert way or stack[-1]["function"] == "_start"
+
+
+def test_the_perf_map_is_that_of_the_targets_own_namespaces(proctap, programs, children, root):
+    program = programs.build("unwind.c")
+    trace = proctap.trace("--exe", program, *HERE)
+    target = programs.start(need("unshare"), "--pid", "--mount", "--kill-child", program)
+    target.ask("own_tmp")
+    target.ask("jit inside")
+    hit = trace.wait_for("marker")
+    assert hit["ns_pid"] == 1 and functions(hit)[2] == "inside"
+
+
+@pytest.mark.parametrize("flaw", [None, "owner", "age", "symlink", "fifo"])
+def test_a_perf_map_that_is_not_the_targets_is_ignored(proctap, programs, perf_map, workdir, flaw):
+    target = programs.start(programs.build("unwind.c"))
+    path = perf_map(target.pid)
+    line = f"{target.ask('jit')} 20 planted\n"
+    if flaw == "fifo":
+        os.mkfifo(path)
+    else:
+        if flaw == "symlink":
+            path.symlink_to(workdir / "elsewhere")
+        path.write_text(line)
+    if flaw == "owner":
+        os.chown(path, 65534, -1)
+    if flaw == "age":
+        os.utime(path, (1, 1))
+    trace = proctap.trace("-p", target.pid, *HERE)
+    target.ask("jit")
+    assert functions(trace.stop().one("marker"))[2:4] == [None if flaw else "planted", "jit"]
+
+
+def test_events_keep_their_order(proctap, programs):
+    script = "for n in $(seq 30); do $0 libc; done >/dev/null"
+    program = programs.build("unwind.c")
+    events = proctap.record(*HERE, "--binary", program, "--", "sh", "-c", script, program)
+    runs = events.of("marker").values("pid")
+    assert len(runs) == 30
+    for pid in runs:
+        kinds = [event["type"] for event in events.of(pid=pid)]
+        assert [kind for kind in kinds if kind in ("fork", "exec", "marker", "exit")] == [
+            "fork", "exec", "marker", "exit"]
+        assert events.one("exec", pid=pid)["argv"] == [str(program), "libc"]
+        assert functions(events.one("marker", pid=pid))[-1] == "_start"
+
+
+def test_a_filling_ring_gets_shorter_copies_and_counts_its_loss(proctap, programs):
+    target = programs.start(programs.build("unwind.c", *POINTERS))
+    trace = proctap.trace("-p", target.pid, *HERE, "--ring-size", "1M")
+    trace.freeze()
+    target.ask("burst 1000")
+    trace.thaw()
+    events = trace.stop()
+    hits = events.of("marker")
+    # Whole copies would leave room for 24.
+    assert len(hits) > 100 and len(hits) + events.summary["lost"] == 1000
+    assert {tuple(functions(hit)[:5]) for hit in hits} == {
+        ("here", "large", "burst", "obey", "main")}
+
+
+@pytest.mark.host_only
+def test_a_slow_debug_file_delays_events_but_not_arming(proctap, programs, workdir):
+    program, other = (programs.build("unwind.c", "-g", name=name) for name in ("slow", "other"))
+    debug = program.read_bytes()
+    subprocess.run([need("strip"), program], check=True)
+    asked, may_answer = threading.Event(), threading.Event()
+
+    class Debuginfod(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            first = not asked.is_set()
+            asked.set()
+            may_answer.wait()
+            self.send_response(200 if first else 404)
+            self.end_headers()
+            self.wfile.write(debug if first else b"")
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Debuginfod) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            trace = proctap.trace(
+                *HERE, "--", "sh", "-c", '"$0" libc >&2; read -r _; "$1" libc >&2; echo armed >&2',
+                program, other, env={"DEBUGINFOD_URLS": f"http://127.0.0.1:{server.server_port}",
+                                     "DEBUGINFOD_CACHE_PATH": str(workdir), "no_proxy": "*"})
+            trace.until(asked.is_set, "the request")
+            trace.send("go")
+            trace.until(lambda: "armed" in trace.stderr, "the second program")
+            assert not trace.events.of("marker")
+        finally:
+            may_answer.set()
+            server.shutdown()
+    hits = trace.end().of("marker")
+    assert [(hit["stack"][0]["file"], functions(hit)[:2]) for hit in hits] == [
+        (str(each), ["here", "compare"]) for each in (program, other)]
