@@ -38,6 +38,7 @@ Result<SharedFile> CodeFiles::mapped(target::Pid pid, const target::Mapping& map
     const auto& [stamp, file] = *known;
     if (file->state == CodeFile::State::open) {
       if (stamp_of(file->fd.get()) == stamp) return SharedFile(cached(stamp));
+      if (!file->has_changed()) closed = file;  // deleting it changes its stamp, but not its code
     } else if (file->origin.path == path) {
       if (stamp_of(path) == stamp) return SharedFile(cached(stamp));
       if (file->generation == mapping.generation) closed = file;
