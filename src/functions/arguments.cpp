@@ -232,7 +232,10 @@ class Call {
     std::vector<Place> places =
         place_arguments(arch_, symbol_.language, shapes,
                         declared_ != nullptr ? declared_->result.shape() : Shape());
-    const bool follows_abi = keeps_to(places);
+    const Agreement agreement = is_altered() ? Agreement{true} : compare_with(places);
+    const bool may_be_altered = declared_ != nullptr && declared_->is_from_llvm &&
+                                declared_->is_optimised && symbol_.is_local;
+    const bool follows_abi = !agreement.is_contradicted && !may_be_altered;
     for (std::size_t i = 0; i < places.size(); ++i) {
       if (i >= known().size()) {
         values_.push_back(
@@ -245,25 +248,35 @@ class Call {
       const DeclaredParameter& each = known()[i];
       const bool by_abi = follows_abi && (each.has_location || !declared_->is_from_llvm) &&
                           (places[i].is_known() || !each.place.is_known());
-      values_.push_back({by_abi ? places[i] : each.place, each.type});
+      const bool is_confirmed =
+          i < agreement.confirmed && !each.place.is_known() && !places[i].pieces.empty();
+      values_.push_back({by_abi || is_confirmed ? places[i] : each.place, each.type});
     }
   }
 
-  // Whether the function is called as the ABI says, which would put its parameters at `places`.
-  [[nodiscard]] bool keeps_to(std::span<const Place> places) const {
-    if (is_altered()) return false;
+  struct Agreement {
+    bool is_contradicted = false;
+    // A parameter that is still in its register shows that none before it has lost its own.
+    std::size_t confirmed = 0;  // so many of the first
+  };
+
+  // Compares the registers that DWARF names with the `places` that the ABI gives.
+  [[nodiscard]] Agreement compare_with(std::span<const Place> places) const {
+    Agreement agreement;
+    bool all_are_kept = true;
     for (std::size_t i = 0; i < known().size(); ++i) {
       const DeclaredParameter& each = known()[i];
-      if (!each.has_location && declared_->is_from_llvm && symbol_.is_local) return false;
+      all_are_kept = all_are_kept && each.has_location;
       const Operand told = each.place.read(0, 1);
       const Operand expected = places[i].read(0, 1);
-      if (told.kind == Operand::Kind::value && told.base && each.type.size() <= kWord &&
-          each.type.kind() != Kind::record && expected.kind != Operand::Kind::unsupported &&
-          expected.base != told.base) {
-        return false;
+      if (told.kind != Operand::Kind::value || !told.base || each.type.size() > kWord ||
+          each.type.kind() == Kind::record || expected.kind == Operand::Kind::unsupported) {
+        continue;
       }
+      if (expected.base != told.base) return {true};
+      if (all_are_kept) agreement.confirmed = i;
     }
-    return true;
+    return agreement;
   }
 
   // The debug information's names come first, then the signature's, which go by position.

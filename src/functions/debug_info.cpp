@@ -109,6 +109,18 @@ bool has_frame_base_at_call(Dwarf_Die function) {
          count == 1 && steps->atom == DW_OP_call_frame_cfa;
 }
 
+// Code that is not optimised keeps every parameter in its frame, throughout.
+bool stays_in_frame(Dwarf_Die parameter) {
+  Dwarf_Attribute attribute;
+  Dwarf_Op* steps = nullptr;
+  std::size_t count = 0;
+  return dwarf_getlocation(dwarf_attr(&parameter, DW_AT_location, &attribute), &steps, &count) ==
+             0 &&
+         count > 0 &&
+         (steps->atom == DW_OP_fbreg ||
+          (steps->atom >= DW_OP_breg0 && steps->atom <= DW_OP_breg31));
+}
+
 }  // namespace
 
 // Not from .debug_aranges, which clang and Go leave out.
@@ -202,6 +214,9 @@ std::optional<Declaration> DebugInfo::declaration_at(std::uint64_t address) {
       .is_from_llvm = text_of(unit.die, DW_AT_producer).find("clang") != std::string_view::npos,
       .has_own_convention =
           number_of(function, DW_AT_calling_convention).value_or(DW_CC_normal) != DW_CC_normal,
+      .is_optimised = number_of(function, DW_AT_call_all_calls) ||
+                      number_of(function, DW_AT_GNU_all_call_sites) ||
+                      !std::ranges::all_of(parameters_in_source_order(function), stays_in_frame),
       .is_also_inlined = inlined_.contains(symbol_of(function))};
   for (Dwarf_Die each : is_go ? parameters_of(function) : parameters_in_source_order(function)) {
     if (!is_go || number_of(each, DW_AT_variable_parameter) != 1U) {

@@ -23,6 +23,7 @@ struct Declaration {
   // LLVM changes how a local function is called, and keeps its name. gcc and Go never do.
   bool is_from_llvm = false;
   bool has_own_convention = false;  // the compiler says that it has done so
+  bool is_optimised = false;        // known only of code from LLVM
   bool is_also_inlined = false;
 };
 

@@ -34,22 +34,27 @@ std::optional<Register> register_of(unsigned name) {
   return {};
 }
 
-// The length of an instruction with a VEX or an EVEX prefix; 0 for any other. Their encoding is
-// regular, and Capstone 4 does not know all of them.
-std::size_t vector_length(std::string_view code) {
+// An instruction with a VEX or an EVEX prefix. Their encoding is regular, and Capstone 4 does not
+// know all of them.
+struct Vector {
+  std::size_t length = 0;   // 0 for any other instruction
+  bool only_fills = false;  // it clears a vector register, or fills one from another register
+};
+
+Vector read_vector(std::string_view code) {
   const auto byte = [&](std::size_t at) -> unsigned {
     return at < code.size() ? static_cast<std::uint8_t>(code[at]) : 0;
   };
-  if (byte(0) != 0xc5 && byte(0) != 0xc4 && byte(0) != 0x62) return 0;
+  if (byte(0) != 0xc5 && byte(0) != 0xc4 && byte(0) != 0x62) return {};
   std::size_t length = 2;
   unsigned map = 1;
   if (byte(0) != 0xc5) {
     length = byte(0) == 0xc4 ? 3 : 4;
     map = byte(1) & (byte(0) == 0xc4 ? 0x1fU : 0x7U);
   }
-  if (map < 1 || map > 3) return 0;
+  if (map < 1 || map > 3) return {};
   const unsigned opcode = byte(length++);
-  if (map == 1 && opcode == 0x77) return length;  // vzeroupper
+  if (map == 1 && opcode == 0x77) return {length};  // vzeroupper
   const unsigned mode = byte(length) >> 6U;
   unsigned base = byte(length++) & 7U;
   if (mode != 3 && base == 4) base = byte(length++) & 7U;
@@ -58,7 +63,9 @@ std::size_t vector_length(std::string_view code) {
   const bool has_immediate =
       map == 3 || (map == 1 && ((opcode >= 0x70 && opcode <= 0x73) || opcode == 0xc2 ||
                                 (opcode >= 0xc4 && opcode <= 0xc6)));
-  return length + (has_immediate ? 1 : 0);
+  const bool fills = map == 1 ? opcode == 0x57 || opcode == 0x6e || opcode == 0xef
+                              : map == 2 && opcode >= 0x78 && opcode <= 0x7c;
+  return {length + (has_immediate ? 1 : 0), fills && mode == 3};
 }
 
 class Decoder {
@@ -77,7 +84,7 @@ class Decoder {
 
   std::optional<Instruction> decode(std::string_view code, std::uint64_t address) {
     Instruction result{address};
-    const std::size_t vector = vector_length(code);
+    const auto [vector, only_fills] = read_vector(code);
     const auto* bytes = reinterpret_cast<const std::uint8_t*>(code.data());
     std::size_t left = code.size();
     const bool is_known = raw_ != nullptr && cs_disasm_iter(handle_, &bytes, &left, &address, raw_);
@@ -95,6 +102,7 @@ class Decoder {
     }
     // The kernel takes some of these for the jump that has the same opcode byte.
     if (vector != 0) result.probing = Probing::refused;
+    if (only_fills) result.effect = Effect::registers;
     return result;
   }
 
@@ -182,11 +190,11 @@ class Decoder {
         written && !compares && !result.is_push) {
       result.writes = bit_of(*written);
     }
-    const bool moves = is_any_of({X86_INS_MOV, X86_INS_MOVABS, X86_INS_MOVZX, X86_INS_MOVSX,
-                                  X86_INS_MOVSXD, X86_INS_VMOVD, X86_INS_VMOVQ});
-    const bool computes = is_any_of({X86_INS_LEA, X86_INS_ADD, X86_INS_SUB, X86_INS_AND, X86_INS_OR,
-                                     X86_INS_XOR, X86_INS_SHL, X86_INS_SHR, X86_INS_SAR,
-                                     X86_INS_PXOR, X86_INS_VPXOR, X86_INS_VXORPS, X86_INS_VXORPD});
+    const bool moves =
+        is_any_of({X86_INS_MOV, X86_INS_MOVABS, X86_INS_MOVZX, X86_INS_MOVSX, X86_INS_MOVSXD});
+    const bool computes =
+        is_any_of({X86_INS_LEA, X86_INS_ADD, X86_INS_SUB, X86_INS_AND, X86_INS_OR, X86_INS_XOR,
+                   X86_INS_SHL, X86_INS_SHR, X86_INS_SAR, X86_INS_PXOR});
     if (!(compares || moves || computes) || std::ranges::any_of(operands(), [&](const auto& each) {
           return each.type == X86_OP_MEM && raw_->id != X86_INS_LEA && may_fault(each.mem);
         })) {

@@ -92,7 +92,8 @@ std::vector<Symbol> read_symbols(const elf::ElfFile& file, const elf::ElfFile* d
   });
   const auto key = [](const Symbol& each) { return std::tie(each.address, each.raw); };
   std::ranges::sort(symbols, {}, key);
-  symbols.erase(std::ranges::unique(symbols, {}, key).begin(), symbols.end());
+  const auto same = [&](const Symbol& a, const Symbol& b) { return key(a) == key(b); };
+  symbols.erase(std::unique(symbols.begin(), symbols.end(), same), symbols.end());
   name_all(symbols, go_version_of(file));
   return symbols;
 }
@@ -113,7 +114,7 @@ std::vector<std::string> near_names(const std::string& pattern, std::span<const 
     }
   }
   std::ranges::sort(alike);
-  alike.erase(std::ranges::unique(alike).begin(), alike.end());
+  alike.erase(std::unique(alike.begin(), alike.end()), alike.end());
   return qualified.empty() ? nearest(pattern, alike, kMostNear) : qualified;
 }
 

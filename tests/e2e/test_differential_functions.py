@@ -80,8 +80,10 @@ BUILDS = [f"{compiler} -O{level}" for level in range(4) for compiler in ("gcc", 
 def cases():
     for seed in range(200):
         marks = [pytest.mark.portable] if seed in (4, 5) else []
+        # In 15, clang puts a constant in place of a struct that it still gives a location.
+        is_quick = seed < len(BUILDS) or seed == 15
         yield pytest.param(seed, BUILDS[seed % len(BUILDS)],
-                           marks=marks if seed < len(BUILDS) else pytest.mark.slow)
+                           marks=marks if is_quick else pytest.mark.slow)
 
 
 @pytest.mark.parametrize("seed, build", cases())

@@ -73,6 +73,7 @@ TEST_CASE("x86-64: it stays before a loop and before a load, and leaves a vector
   CHECK(Bytes("\xf3\x0f\x1e\xfa\x85\xff\x75\xfc\xc3"s).entry() == 0);  // endbr64; 1: test; jne 1b
   CHECK(Bytes("\x8b\x07\x53\x5b\xc3"s).entry() == 0);                  // mov (%rdi),%eax; push
   CHECK(Bytes("\xc5\xf9\xef\xc0\x8b\x07\xc3"s).entry() == 4);          // vpxor; mov (%rdi),%eax
+  CHECK(Bytes("\x62\xe2\x7d\x28\x7a\xc6\xc3"s).entry() == 6);          // vpbroadcastb %esi,%ymm16
   CHECK(!Bytes("\xf0\xff\x07\xc3"s).body().entry(0));                  // lock incl (%rdi)
 }
 
