@@ -39,9 +39,11 @@ void decode(const perf_event_header& header, std::string_view body,
                      .offset = mapped.offset,
                      .device = makedev(mapped.major, mapped.minor),
                      .inode = mapped.inode,
+                     .writable = (mapped.protection & PROT_WRITE) != 0,
                      .executable = true,
                      .path = std::string(reader.rest().substr(0, reader.rest().find('\0'))),
-                     .generation = mapped.inode_generation};
+                     .generation = mapped.inode_generation,
+                     .shared = (mapped.flags & MAP_SHARED) != 0};
   }
   if (event.is_exec || event.mapping.inode != 0) events.push_back(std::move(event));
 }
