@@ -29,6 +29,9 @@ namespace proctap {
 // A `uid` that no user can have: the real one is not known.
 inline constexpr std::uint32_t kUnknownUid = std::numeric_limits<std::uint32_t>::max();
 
+// A measurement that a line lacks.
+inline constexpr std::uint64_t kUnknownAmount = std::numeric_limits<std::uint64_t>::max();
+
 // A recording has no larger time or duration, so adding or subtracting a few cannot overflow.
 inline constexpr std::int64_t kMaxNanoseconds = std::int64_t{1} << 60U;
 
@@ -54,6 +57,7 @@ inline constexpr FieldFlags kRequired = 1U << 0U;     // a line that lacks it is
 inline constexpr FieldFlags kOmitIfEmpty = 1U << 1U;  // not written if "", 0 or false
 inline constexpr FieldFlags kNullIfEmpty = 1U << 2U;
 inline constexpr FieldFlags kDuration = 1U << 3U;  // at most kMaxNanoseconds
+inline constexpr FieldFlags kMeasured = 1U << 4U;  // a line that lacks it gives kUnknownAmount
 
 template <typename Given, typename Wanted>
 concept MaybeConst = std::same_as<std::remove_const_t<Given>, Wanted>;
@@ -132,9 +136,9 @@ void visit_fields(auto& line, MaybeConst<event::Exit> auto& body) {
   line.field("exe", body.exe);
   line.wait_status(body.wait_status);
   line.field("duration_ns", body.duration_ns, kDuration);
-  line.field("user_ns", body.user_ns, kDuration);
-  line.field("system_ns", body.system_ns, kDuration);
-  line.field("max_rss_kb", body.max_rss_kb);
+  line.field("user_ns", body.user_ns, kDuration | kMeasured);
+  line.field("system_ns", body.system_ns, kDuration | kMeasured);
+  line.field("max_rss_kb", body.max_rss_kb, kMeasured);
 }
 
 void visit_fields(auto& line, MaybeConst<event::Untracked> auto& body) {

@@ -39,8 +39,12 @@ void add_present(ProcessRecord& process, const event::Present& present, Moment t
 }
 
 void add_exit(ProcessRecord& process, const event::Exit& exit, Moment time) {
-  Ending ending{
-      .user_ns = exit.user_ns, .system_ns = exit.system_ns, .max_rss_kb = exit.max_rss_kb};
+  const auto known = [](std::uint64_t amount) {
+    return amount != kUnknownAmount ? std::optional(amount) : std::nullopt;
+  };
+  Ending ending{.user_ns = known(exit.user_ns),
+                .system_ns = known(exit.system_ns),
+                .max_rss_kb = known(exit.max_rss_kb)};
   if (WIFEXITED(exit.wait_status)) ending.exit_code = WEXITSTATUS(exit.wait_status);
   if (WIFSIGNALED(exit.wait_status)) {
     ending.signal = signal_name(WTERMSIG(exit.wait_status));

@@ -26,7 +26,7 @@ struct Ending {
   std::optional<std::uint64_t> exit_code;
   std::optional<std::string> signal;
   bool core_dumped = false;
-  std::uint64_t user_ns = 0, system_ns = 0, max_rss_kb = 0;
+  std::optional<std::uint64_t> user_ns, system_ns, max_rss_kb;
 };
 
 // Tells a process from all others in a recording.
@@ -76,8 +76,8 @@ struct ProcessRecord {
 
   // Its own threads', without its children's. Known once it has ended.
   [[nodiscard]] std::optional<std::uint64_t> cpu_ns() const {
-    if (!ending) return std::nullopt;
-    return ending->user_ns + ending->system_ns;
+    if (!ending || !ending->user_ns) return std::nullopt;
+    return *ending->user_ns + ending->system_ns.value_or(0);
   }
 
   // "exit 2", "SIGKILL", "running" and so on.

@@ -86,6 +86,8 @@ class FieldReader {
         (flags & kDuration) != 0
             ? number(name, flags, kMaxNanoseconds, "a number of nanoseconds")
             : number(name, flags, std::numeric_limits<Count>::max(), "a whole number"));
+    if ((flags & kMeasured) != 0 && json_[name].is_null())
+      member = static_cast<Count>(kUnknownAmount);
   }
 
   void field(std::string_view name, std::int32_t& id, FieldFlags flags = 0) {
@@ -208,7 +210,7 @@ class FieldReader {
       status = candidate | (core_dumped ? WCOREFLAG : 0);
       return;
     }
-    refuse("signal", "the name of a signal");
+    status = kUnknownWaitStatus;
   }
 
   void hit(event::Marker& marker) {

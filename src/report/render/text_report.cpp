@@ -165,7 +165,7 @@ class TextReport {
     return {std::to_string(process.pid),
             duration_text(process.duration(findings_.runs.end())) + (ending ? "" : "+"),
             duration_cell(process.cpu_ns()),
-            ending ? size_text(ending->max_rss_kb * 1024) : "-",
+            ending && ending->max_rss_kb ? size_text(*ending->max_rss_kb * 1024) : "-",
             process.status() + (ending && ending->core_dumped ? " core" : ""),
             indent(depth) + process.command()};
   }

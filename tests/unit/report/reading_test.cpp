@@ -134,8 +134,8 @@ TEST_CASE("a line that is no event is refused with its cause") {
   CHECK(cause_of(R"({"type":"ready","boot_ns":-1})") ==
         R"("boot_ns" is not a number of nanoseconds)");
   CHECK(cause_of(R"({"type":"lost","boot_ns":1,"stage":"new","count":1})").empty());
-  CHECK(cause_of(R"({"type":"exit","boot_ns":1,"pid":1,"proc_id":"1-1","signal":"x"})") ==
-        R"("signal" is not the name of a signal)");
+  CHECK(cause_of(R"({"type":"exit","boot_ns":1,"pid":1,"proc_id":"1-1","signal":1})") ==
+        R"("signal" is not a string)");
   CHECK(cause_of(R"({"type":"exec","boot_ns":1,"pid":1,"proc_id":"1-1","argv":["a",2]})") ==
         R"("argv" is not an array of strings)");
 }
