@@ -113,7 +113,7 @@ void AddressSpaces::apply(const Target& process, std::uint64_t until) {
   if (update.was_late) {
     if (const auto mappings = target::read_mappings(pid)) check_copied_code(update, *mappings);
   }
-  store(update);
+  store(update, events.back().time);
 }
 
 // False if the process has ended. What is known of it then stays, since its last hits may need
@@ -141,7 +141,7 @@ bool AddressSpaces::read(const Target& process, Since since) {
     if (mapping.executable) add(update, mapping, {});
   }
   check_copied_code(update, *mappings);
-  store(update);
+  store(update, clock_.now());
   return true;
 }
 
@@ -152,6 +152,18 @@ void AddressSpaces::read_new(const Target& process, std::uint64_t time) {
   emitter_.gaps().add({GapReason::too_brief,
                        {},
                        {"the process ended before its mappings could be read"},
+                       *since,
+                       process.identity.view()});
+}
+
+// For a process some of whose events from that time on have been lost.
+void AddressSpaces::read_unheard(const Target& process, std::uint64_t time) {
+  const Since since = late_since(process, time);
+  read(process, since);
+  if (!since) return;
+  emitter_.gaps().add({GapReason::unwatched,
+                       {},
+                       {"some news of the process's mappings was lost"},
                        *since,
                        process.identity.view()});
 }
@@ -284,7 +296,8 @@ std::uint64_t AddressSpaces::retry() {
   return next;
 }
 
-void AddressSpaces::store(Update& update) {
+void AddressSpaces::store(Update& update, std::uint64_t time) {
+  spaces_[update.process.identity.pid].updated_ns = time;
   spaces_[update.process.identity.pid].regions =
       update.regions.all().empty() ? nullptr
                                    : std::make_shared<const Regions>(std::move(update.regions));
@@ -320,8 +333,8 @@ void AddressSpaces::on_fork(const Target& child, const Target* parent, std::uint
   const auto inherited = parent != nullptr ? spaces_.find(parent->identity.pid) : spaces_.end();
   if (inherited == spaces_.end()) return read_new(child, time);
 
-  // A parent's gaps may be its child's too.
-  const bool is_whole = inherited->second.gaps.empty() && queue_.is_complete_from(time);
+  // A parent's gaps may be its child's too, and it may have mapped other files since the fork.
+  const bool is_alike = inherited->second.gaps.empty() && inherited->second.updated_ns <= time;
   spaces_[child.identity.pid].regions = std::shared_ptr(inherited->second.regions);
   const Space& heritage = spaces_[parent->identity.pid];
   if (held_) spaces_[child.identity.pid].armed_while_held = heritage.armed_while_held;
@@ -329,13 +342,18 @@ void AddressSpaces::on_fork(const Target& child, const Target* parent, std::uint
   for (const auto& [end, region] : regions_of(child.identity.pid).all()) {
     attachments_.use(region.file, child.identity, {late_since(child, time)});
   }
-  if (!is_whole) read_new(child, time);
+  if (!queue_.is_complete_from(time)) {
+    read_unheard(child, time);
+  } else if (!is_alike) {
+    read_new(child, time);
+  }
 }
 
 void AddressSpaces::on_exec(const Target& process, std::uint64_t time, bool leader_replaced) {
   if (!options_.chooses_sites()) return;
   const Pid pid = process.identity.pid;
-  apply(process, time);  // what the old program loaded last
+  // What the old program loaded last matters only if that was a target.
+  if (spaces_.contains(pid)) apply(process, time);
   spaces_[pid] = {};
   retries_.erase(pid);
   attachments_.on_exec(pid);
@@ -343,7 +361,11 @@ void AddressSpaces::on_exec(const Target& process, std::uint64_t time, bool lead
 
   const bool is_heard = queue_.skip_to_exec(pid, time);
   if (is_heard) apply(process, time);
-  if (!is_heard || !queue_.is_complete_from(time)) read_new(process, time);
+  if (!queue_.is_complete_from(time)) {
+    read_unheard(process, time);
+  } else if (!is_heard) {
+    read_new(process, time);
+  }
   arm_named(process);
 }
 
@@ -400,7 +422,8 @@ bool AddressSpaces::still_maps(Pid pid, const CodeFile& file) {
 }
 
 // Nothing tells of an unmapping, so one user of each file is asked whether it still has it.
-std::vector<Attachments::Use> AddressSpaces::still_in_use(std::vector<Attachments::Use> uses) {
+std::vector<Attachments::Use> AddressSpaces::still_in_use(std::vector<Attachments::Use> uses,
+                                                          std::span<const Pid> unannounced) {
   if (uses.empty()) return uses;
   std::unordered_map<const CodeFile*, std::vector<Pid>> users;
   for (const auto& [pid, space] : spaces_) {
@@ -408,9 +431,17 @@ std::vector<Attachments::Use> AddressSpaces::still_in_use(std::vector<Attachment
       if (region.file->has_sites()) users[region.file.get()].push_back(pid);
     }
   }
+  std::set<std::uint64_t> inherited;  // inode numbers
+  for (const Pid pid : unannounced) {
+    const auto mappings = target::read_mappings(pid);
+    if (!mappings && target::is_alive(pid)) return uses;
+    if (!mappings) continue;
+    for (const target::Mapping& mapping : *mappings) inherited.insert(mapping.inode);
+  }
   std::erase_if(uses, [&](const Attachments::Use& use) {
     if (use.pid != 0) return !still_maps(use.pid, *use.file);
-    return std::ranges::none_of(users[use.file.get()],
+    return !inherited.contains(use.file->stamp.inode) &&
+           std::ranges::none_of(users[use.file.get()],
                                 [&](Pid pid) { return still_maps(pid, *use.file); });
   });
   return uses;

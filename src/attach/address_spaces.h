@@ -53,6 +53,7 @@ class AddressSpaces {
 
   // Queue after reading the ring's position, and apply after draining up to it.
   void queue_events() { queue_.fill(); }
+  void queue_last_events() { queue_.fill(true); }
   void apply_events();
   [[nodiscard]] bool has_events_of(Pid pid) const { return queue_.has_events_of(pid); }
   // Whether the last events were all about processes that are no targets.
@@ -78,14 +79,17 @@ class AddressSpaces {
   void poll(bool held);
   // Call it once a second, after a drain.
   void drop_stale_events();
-  // Those of `uses` whose file is still mapped.
-  std::vector<Attachments::Use> still_in_use(std::vector<Attachments::Use> uses);
+  // Those of `uses` whose file is still mapped, be it by a target that the ring has yet to
+  // announce.
+  std::vector<Attachments::Use> still_in_use(std::vector<Attachments::Use> uses,
+                                             std::span<const Pid> unannounced = {});
 
  private:
   using OpenGaps = std::map<std::pair<GapReason, std::string>, emit::OpenGap>;  // and the file
   struct Space {
     std::shared_ptr<const Regions> regions{};  // shared with a child until either maps something
     OpenGaps gaps{};
+    std::uint64_t updated_ns = 0;  // `regions` has nothing that was mapped later
     Regions armed_while_held{};
     std::map<std::string, emit::OpenGap> copies{};  // that the hold has seen made, by file
   };
@@ -116,7 +120,8 @@ class AddressSpaces {
   void check_copied_code(Update& update, std::span<const target::Mapping> mappings);
   void open_gap(Update& update, GapReason reason, const std::string& file, Error why);
   void retry_later(Pid pid, std::uint64_t since);
-  void store(Update& update);
+  void store(Update& update, std::uint64_t time);
+  void read_unheard(const Target& process, std::uint64_t time);
   void arm_named(const Target& process);
   bool still_maps(Pid pid, const CodeFile& file);
 

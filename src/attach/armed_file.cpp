@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iterator>
 
 #include "attach/copied_code.h"
 #include "attach/retry.h"
@@ -104,11 +105,10 @@ void ArmedFile::try_link(Attachment& attachment) {
     attachment.gap.withdraw();
   }
   // The sites without such a semaphore are worth a link even if it never will.
-  if (!unrelocated) {
+  if (unrelocated) {
+    open_gap(attachment, GapReason::semaphore, shadowed);
+  } else {
     attachment.gap = {};
-  } else if (!attachment.gap) {
-    attachment.gap = context_.emitter.gaps().begin(
-        gap_of(attachment, GapReason::semaphore, shadowed, attachment.wanted_ns));
   }
   on_linked(attachment, std::move(*link));
 }
@@ -174,14 +174,18 @@ void ArmedFile::refuse(Attachment& attachment, GapReason reason, const Error& er
 
 void ArmedFile::postpone(Attachment& attachment, State state, GapReason reason, Error why) {
   const std::uint64_t now = context_.clock.now();
-  if (attachment.in_use && (attachment.state != state || !attachment.gap)) {
-    const std::uint64_t since = attachment.gap ? now : attachment.covered_ns;
-    attachment.gap =
-        context_.emitter.gaps().begin(gap_of(attachment, reason, std::move(why), since));
-  }
+  open_gap(attachment, reason, std::move(why));
   attachment.state = state;
   attachment.retry_ns = next_try(attachment.wanted_ns, now);
   context_.retry_ns = std::min(context_.retry_ns, attachment.retry_ns);
+}
+
+// A gap for another reason ends where this one begins.
+void ArmedFile::open_gap(Attachment& attachment, GapReason reason, Error why) {
+  if (!attachment.in_use || (attachment.gap && attachment.reason == reason)) return;
+  const std::uint64_t since = attachment.gap ? context_.clock.now() : attachment.covered_ns;
+  attachment.gap = context_.emitter.gaps().begin(gap_of(attachment, reason, std::move(why), since));
+  attachment.reason = reason;
 }
 
 // An open gap says enough, and a held process has run nothing.
@@ -261,12 +265,18 @@ void ArmedFile::unlink_all() {
   lease_ = {};
 }
 
-void ArmedFile::adopt(Plan plan) {
-  flaws_.clear();
+void ArmedFile::adopt(Plan plan, std::vector<emit::OpenGap>& old_gaps) {
+  const auto cause = [](const Plan::Flaw& flaw) { return flaw.why.cause; };
+  if (!std::ranges::equal(plan.flaws, plan_.flaws, {}, cause, cause)) {
+    std::ranges::move(std::exchange(flaws_, {}), std::back_inserter(old_gaps));
+  }
   const bool same_links = plan.scope == plan_.scope && plan.probes == plan_.probes &&
                           plan.spares_others == plan_.spares_others;
   const bool was_file_wide = attachments_.contains(0);
-  if (!same_links) detach_all();
+  if (!same_links) {
+    for (auto& [pid, attachment] : attachments_) old_gaps.push_back(std::move(attachment.gap));
+    detach_all();
+  }
   plan_ = std::move(plan);
   if (plan_.probes.empty()) lease_ = {};
   if (was_file_wide && plan_.scope == Scope::file) arm_ahead(nullptr);

@@ -60,8 +60,8 @@ class ArmedFile {
   void detach_all();
   // Removes the links, and leaves their events to detach_all().
   void unlink_all();
-  // Call it in a handover.
-  void adopt(Plan plan);
+  // Call it in a handover. The gaps that end with the old plan are moved to `old_gaps`.
+  void adopt(Plan plan, std::vector<emit::OpenGap>& old_gaps);
 
   // Also takes a lease that could not be had before.
   bool is_being_overwritten();
@@ -76,6 +76,7 @@ class ArmedFile {
   void on_linked(Attachment& attachment, kernel::Link link);
   void refuse(Attachment& attachment, GapReason reason, const Error& error);
   void postpone(Attachment& attachment, State state, GapReason reason, Error why);
+  void open_gap(Attachment& attachment, GapReason reason, Error why);
   void report_too_brief(const Attachment& attachment);
   bool report_late(Attachment& attachment, Since since);
   [[nodiscard]] emit::Gap gap_of(const Attachment& attachment, GapReason reason, Error why,

@@ -97,11 +97,10 @@ std::uint64_t Arming::follow_files() {
   return std::min(next, named_.next_look());
 }
 
-void Arming::check_files_in_use(bool knows_all_targets) {
+void Arming::check_files_in_use(std::span<const Pid> unannounced) {
   disarm_overwritten();
   spaces_.poll(false);
-  if (knows_all_targets)
-    attachments_.release_all_but(spaces_.still_in_use(attachments_.releasable()));
+  attachments_.release_all_but(spaces_.still_in_use(attachments_.releasable(), unannounced));
   files_.close_unused();
   if (const auto fit = attachments_.planner().check_fit(false); !fit) {
     uses_.emitter.warn(fit.error());
@@ -135,14 +134,15 @@ Result<Attachments::Replan> Arming::try_options(const Options& options) {
 
 void Arming::adopt(Attachments::Replan replan) {
   uses_.links.begin_handover();
-  attachments_.adopt(std::move(replan));
+  // The old plans' gaps last until the new plans have theirs.
+  const std::vector<emit::OpenGap> old_gaps = attachments_.adopt(std::move(replan));
   look_at_paths();
   spaces_.end_reload();
   uses_.links.end_handover();
 }
 
 void Arming::disarm() {
-  spaces_.queue_events();
+  spaces_.queue_last_events();
   attachments_.unlink_all();
 }
 

@@ -62,8 +62,8 @@ class Arming {
   std::uint64_t keep_armed();
   // That, and a look at the named paths if one is due.
   std::uint64_t follow_files();
-  // Once a second. Files are released only if the table of targets is known to lack none.
-  void check_files_in_use(bool knows_all_targets);
+  // Once a second. `unannounced` are the targets whose records still wait in the ring.
+  void check_files_in_use(std::span<const Pid> unannounced);
   // For a moment when the command is held and the ring is drained.
   target::HoldAnswer arm_held_command(const target::HoldQuestion& question);
 

@@ -41,6 +41,7 @@ struct Attachment {
   std::uint64_t covered_ns = UINT64_MAX;
   kernel::Link link{};
   emit::OpenGap gap{};
+  GapReason reason = GapReason::late;  // of `gap`
 
   [[nodiscard]] target::Pid pid() const { return process ? process->pid : 0; }
   [[nodiscard]] bool was_linked() const { return state >= State::linked; }

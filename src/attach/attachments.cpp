@@ -204,13 +204,15 @@ Result<Attachments::Replan> Attachments::try_planner(Planner planner) const {
   return replan;
 }
 
-void Attachments::adopt(Replan replan) {
+std::vector<emit::OpenGap> Attachments::adopt(Replan replan) {
   planner_ = std::move(replan.planner);
+  std::vector<emit::OpenGap> old_gaps;
   for (auto& [file, entry] : entries_) {
     const auto tried = replan.plans.find(entry.armed.file());
-    entry.armed.adopt(tried != replan.plans.end() ? std::move(tried->second)
-                                                  : planner_.plan(*file));
+    entry.armed.adopt(tried != replan.plans.end() ? std::move(tried->second) : planner_.plan(*file),
+                      old_gaps);
   }
+  return old_gaps;
 }
 
 void Attachments::unlink_all() {

@@ -73,8 +73,9 @@ class Attachments {
 
   // Changes nothing yet, and fails if the planner does not fit the files.
   [[nodiscard]] Result<Replan> try_planner(Planner planner) const;
-  // Call it in a handover, and use() all that is mapped before that ends.
-  void adopt(Replan replan);
+  // Call it in a handover, and use() all that is mapped before that ends. Returns the gaps that end
+  // with the old plans.
+  std::vector<emit::OpenGap> adopt(Replan replan);
 
   // Removes every link at once, for good. The events wait for report_unlinked().
   void unlink_all();

@@ -40,12 +40,16 @@ Result<SharedFile> CodeFiles::mapped(target::Pid pid, const target::Mapping& map
       if (stamp_of(file->fd.get()) == stamp) return SharedFile(cached(stamp));
       if (!file->has_changed()) closed = file;  // deleting it changes its stamp, but not its code
     } else if (file->origin.path == path) {
-      if (stamp_of(path) == stamp) return SharedFile(cached(stamp));
-      if (file->generation == mapping.generation) closed = file;
+      const std::optional<FileStamp> there = stamp_of(path);
+      if (there == stamp) return SharedFile(cached(stamp));
+      const bool is_rewritten =
+          there && there->device == stamp.device && there->inode == stamp.inode;
+      if (!is_rewritten && file->generation == mapping.generation) closed = file;
     }
   }
   auto fd = target::open_mapped(pid, mapping);
-  if (!fd) return closed ? Result(SharedFile(closed)) : fd.error();
+  if (!fd && closed && !target::may_still_map(pid, mapping)) return SharedFile(closed);
+  PROCTAP_TRY(fd);
   const auto file = read(std::move(*fd), {path, target::root_of(pid)}, false);
   PROCTAP_TRY(file);
   if (mapping.generation != 0) (*file)->generation = mapping.generation;

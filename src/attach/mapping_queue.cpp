@@ -15,7 +15,7 @@ constexpr std::uint64_t kCpuCheckIntervalInDoubt = 20 * kMillisecond;
 Result<> MappingQueue::open() {
   Result<> opened = side_band_.open();
   is_open_ = bool(opened);
-  filled_ns_ = cpus_checked_ns_ = clock_.now();
+  filled_ns_ = cpus_checked_ns_ = cpus_sound_ns_ = clock_.now();
   return opened;
 }
 
@@ -26,8 +26,8 @@ void MappingQueue::close() {
   lost_since_.reset();
 }
 
-void MappingQueue::fill() {
-  if (!is_open_) return;
+void MappingQueue::fill(bool is_last) {
+  if (!std::exchange(is_open_, is_open_ && !is_last)) return;
   const auto lose = [this](std::uint64_t since) {
     lost_since_ = std::min(since, lost_since_.value_or(since));
     lost_until_ns_ = clock_.now();
@@ -35,10 +35,10 @@ void MappingQueue::fill() {
   const std::uint64_t previous = std::exchange(filled_ns_, clock_.now());
   std::vector<kernel::MappingEvent> events;
   if (!side_band_.read(events)) lose(previous);
-  if (filled_ns_ >=
-      cpus_checked_ns_ + (doubts_cpus_ ? kCpuCheckIntervalInDoubt : kCpuCheckInterval)) {
-    if (side_band_.renew_cpus()) lose(cpus_checked_ns_);
-    cpus_checked_ns_ = filled_ns_;
+  if (is_last || filled_ns_ >= cpus_checked_ns_ +
+                                   (doubts_cpus_ ? kCpuCheckIntervalInDoubt : kCpuCheckInterval)) {
+    if (side_band_.renew_cpus()) lose(cpus_sound_ns_);
+    cpus_sound_ns_ = std::exchange(cpus_checked_ns_, filled_ns_);
     doubts_cpus_ = false;
   }
 

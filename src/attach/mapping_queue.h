@@ -24,8 +24,8 @@ class MappingQueue {
   void close();
   [[nodiscard]] bool is_open() const { return is_open_; }
 
-  // Reads the side band.
-  void fill();
+  // Reads the side band. After the last time the queue keeps what it has, and takes no more.
+  void fill(bool is_last = false);
   [[nodiscard]] std::uint64_t filled_ns() const { return filled_ns_; }
   // If events have been lost since the last call: the time from which they may be missing.
   std::optional<std::uint64_t> take_loss() { return std::exchange(lost_since_, {}); }
@@ -53,7 +53,9 @@ class MappingQueue {
   std::vector<Pid> with_news_;
   std::size_t kept_ = 0;
   std::optional<std::uint64_t> lost_since_;
-  std::uint64_t lost_until_ns_ = 0, filled_ns_ = 0, cpus_checked_ns_ = 0;
+  std::uint64_t lost_until_ns_ = 0, filled_ns_ = 0;
+  // The last check of the CPUs, and the one before: a check can miss what has only just happened.
+  std::uint64_t cpus_checked_ns_ = 0, cpus_sound_ns_ = 0;
   bool doubts_cpus_ = false;
 };
 

@@ -1,6 +1,7 @@
 #include "emit/gaps.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "emit/emitter.h"
 
@@ -71,6 +72,13 @@ void Gaps::merge(const Entry& entry) {
   all.gap.since_ns = std::min(all.gap.since_ns, entry.gap.since_ns);
   all.ended_ns = std::max(all.ended_ns, entry.ended_ns);
   ++all.merged;
+}
+
+std::uint64_t Gaps::total() const {
+  std::uint64_t total = std::reduce(counts_.begin(), counts_.end());
+  for (const Entry& entry : ended_) total += entry.written ? 0 : 1;
+  for (const auto& [reason, entry] : merged_) total += entry.merged;
+  return total;
 }
 
 bool Gaps::take_allowance() {

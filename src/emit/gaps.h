@@ -67,6 +67,8 @@ class Gaps {
 
   // Those that have been written.
   [[nodiscard]] const ByReason& by_reason() const { return counts_; }
+  // After end_all(): those, and any that the sink has had no room for.
+  [[nodiscard]] std::uint64_t total() const;
 
  private:
   friend OpenGap;

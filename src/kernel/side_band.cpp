@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/clock.h"
 #include "base/errors.h"
 #include "kernel/perf_event.h"
 #include "kernel/record.h"
@@ -101,6 +102,7 @@ bool PerfSideBand::watch(int number) {
 
   Cpu cpu{open_perf_event(attributes, -1, number), {}};
   if (!cpu.event) return false;
+  cpu.read_ns = clock_ns(CLOCK_MONOTONIC);
   cpu.buffer = map_memory(cpu.event.get(), kBufferSize + static_cast<std::size_t>(::getpagesize()),
                           PROT_READ | PROT_WRITE, MAP_SHARED);
   if (!cpu.buffer) {
@@ -114,17 +116,24 @@ bool PerfSideBand::watch(int number) {
 }
 
 // The event of a CPU that goes offline stays off for good, which shows only in that its time stops.
+bool PerfSideBand::has_run_throughout(Cpu& cpu) {
+  constexpr std::uint64_t kCoarsestClock = 10 * kMillisecond;
+  struct {
+    std::uint64_t count, enabled_ns;
+  } reading{};
+  const std::uint64_t passed = clock_ns(CLOCK_MONOTONIC) - cpu.read_ns;
+  if (::read(cpu.event.get(), &reading, sizeof(reading)) != sizeof(reading)) return false;
+  cpu.read_ns = clock_ns(CLOCK_MONOTONIC);
+  const std::uint64_t grown =
+      reading.enabled_ns - std::exchange(cpu.enabled_ns, reading.enabled_ns);
+  return grown + grown / 100 + kCoarsestClock >= passed;
+}
+
 bool PerfSideBand::renew_cpus() {
   bool changed = false;
   for (std::size_t number = 0; number < cpus_.size(); ++number) {
     Cpu& cpu = cpus_[number];
-    struct {
-      std::uint64_t count, enabled_ns;
-    } reading{};
-    if (cpu.event && ::read(cpu.event.get(), &reading, sizeof(reading)) == sizeof(reading) &&
-        std::exchange(cpu.enabled_ns, reading.enabled_ns) != reading.enabled_ns) {
-      continue;
-    }
+    if (cpu.event && has_run_throughout(cpu)) continue;
     changed |= bool(std::exchange(cpu, {}).event);
     changed |= watch(static_cast<int>(number)) || errno != ENODEV;
   }

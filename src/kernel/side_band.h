@@ -28,7 +28,7 @@ class SideBand {
   // Appends the new events, oldest first. False if some were lost.
   virtual bool read(std::vector<MappingEvent>& events) = 0;
   // Watches the CPUs that have come online, anew or for the first time. True if there were any, so
-  // that events may have been missed since the last call. Leave some milliseconds between calls.
+  // that events may have been missed since the last call but one.
   virtual bool renew_cpus() = 0;
 };
 
@@ -49,10 +49,11 @@ class PerfSideBand final : public SideBand {
   struct Cpu {
     Fd event;
     MemoryMap buffer;
-    std::uint64_t enabled_ns = 0;
+    std::uint64_t enabled_ns = 0, read_ns = 0;  // the event's time, and ours when that was read
   };
 
   bool watch(int number);
+  static bool has_run_throughout(Cpu& cpu);
 
   Poller* poller_;
   std::vector<Cpu> cpus_;

@@ -197,7 +197,7 @@ void Engine::do_chores(std::uint64_t now, bool drained) {
     programs_->compare_clocks();
     if (const auto since = kernel_losses_.read_skipped_runs()) scanner_.distrust_table(*since);
     scanner_.check();
-    arming_.check_files_in_use(drained || catch_up_on_targets());
+    arming_.check_files_in_use(drained ? std::vector<target::Pid>() : catch_up_on_targets());
   }
   // These take the absence of a record to mean something.
   if (drained && cleanup_.take_if_due(now)) {
@@ -208,20 +208,21 @@ void Engine::do_chores(std::uint64_t now, bool drained) {
   if (accounting_.take_if_due(now)) {
     emitter_.check_wall_clock();
     account_for_losses();
-    if (drained) scanner_.repair();
+    scanner_.repair(drained);
   }
   if (statistics_.take_if_due(now)) hits_.statistics().end_interval(now);
   if (status_.take_if_due(now)) report_status(hits_.table().totals());
 }
 
 // A congested sink leaves forks in the ring. That may not keep a child's own library unarmed.
-// Returns whether every target is now known.
-bool Engine::catch_up_on_targets() {
-  const std::vector<target::Pid> children = scanner_.unannounced();
+// Returns the targets that are still unannounced.
+std::vector<target::Pid> Engine::catch_up_on_targets() {
+  std::vector<target::Pid> children = scanner_.unannounced();
   const auto has_mapped = [&](target::Pid pid) {
     return arming_.address_spaces().has_events_of(pid);
   };
-  return std::ranges::any_of(children, has_mapped) ? reader_.drain(true) : children.empty();
+  if (std::ranges::any_of(children, has_mapped) && reader_.drain(true)) children.clear();
+  return children;
 }
 
 void Engine::account_for_losses() {
@@ -341,10 +342,9 @@ Result<> Engine::finish(bool failed) {
 
   const std::vector<MarkerHits> hits = hits_.table().totals();
   report_status(hits);
-  const auto& gaps = emitter_.gaps().by_reason();
   emitter_.emit(clock_.now(),
                 event::Summary{emitter_.events(), emitter_.losses().total(), hits, unmatched,
-                               leaked, std::reduce(gaps.begin(), gaps.end()), unmatched_selectors});
+                               leaked, emitter_.gaps().total(), unmatched_selectors});
   emitter_.sink().flush();
   if (reader_.failure()) return *reader_.failure();
   return {};

@@ -67,7 +67,7 @@ class Engine {
          const std::atomic<bool>& stopping, attach::Choice choice);
   void apply_options();
   void do_chores(std::uint64_t now, bool drained);
-  bool catch_up_on_targets();
+  std::vector<target::Pid> catch_up_on_targets();
   void account_for_losses();
   void report_status(std::span<const MarkerHits> hits);
   [[nodiscard]] std::uint64_t end_ns() const;

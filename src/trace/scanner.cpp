@@ -45,7 +45,8 @@ emit::OpenGap Scanner::begin_gap(GapReason reason, Error why, std::uint64_t sinc
 }
 
 void Scanner::distrust_table(std::uint64_t since) {
-  if (std::exchange(distrusted_, true)) return;
+  distrusted_ = true;
+  if (news_lost_) return;
   news_lost_ =
       begin_gap(GapReason::unwatched,
                 {"some news of processes was lost, so their files may not be armed"}, since);
@@ -64,8 +65,14 @@ void Scanner::check() {
   }
 }
 
-void Scanner::repair() {
+void Scanner::repair(bool drained) {
   if (!selector_.needs_scan() && !distrusted_) return;
+  if (!drained) {
+    if (news_lost_ || boot_now() < scanned_ns_ + 2 * kSecond) return;
+    news_lost_ = begin_gap(GapReason::unwatched,
+                           {"a scan for new targets waits for the output's reader"}, scanned_ns_);
+    return;
+  }
   const bool after_loss = std::exchange(distrusted_, false);
   if (after_loss) forget_vanished();
   if (const Result<> scanned = scan(!after_loss && !table_full_); !scanned) {

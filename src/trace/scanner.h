@@ -29,8 +29,8 @@ class Scanner {
   void distrust_table(std::uint64_t since);
   // Once a second: looks for what calls for a scan though no record says so.
   void check();
-  // Scans if anything has called for that. The ring must be drained.
-  void repair();
+  // Scans if anything has called for that. That has to wait until the ring is `drained`.
+  void repair(bool drained);
 
   // The targets that the ring has yet to announce.
   std::vector<target::Pid> unannounced();

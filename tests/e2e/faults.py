@@ -19,10 +19,11 @@ class Hit(NamedTuple):
     serial: int
     before: int
     after: int
+    file: str
 
 
 class Ledger:
-    """What programs/counted.c says that it has fired. Its library's name must begin with `lib`."""
+    """What programs/counted.c says that it has fired."""
 
     def __init__(self, folder):
         self.path = folder / "ledger"
@@ -31,7 +32,8 @@ class Ledger:
 
     def hits(self):
         rows = (line.split() for line in self.path.read_text().splitlines())
-        return [Hit(int(pid), marker, *map(int, rest)) for pid, marker, *rest in rows]
+        return [Hit(int(pid), marker, *map(int, rest), file)
+                for pid, marker, *rest, file in rows]
 
     def check(self, events):
         """Each hit is written once, counted as lost or inside a gap. Returns those not written."""
@@ -54,10 +56,8 @@ def covers(gap, hit):
         begin, end = gap["boot_ns"] - gap["duration_ns"], gap["boot_ns"]
     else:
         begin, end = gap["boot_ns"], math.inf
-    is_its_file = (gap["file"] is None
-                   or Path(gap["file"]).name.startswith("lib") == (hit.marker == "library"))
     return (begin <= hit.after and hit.before <= end and gap.get("pid", hit.pid) == hit.pid
-            and is_its_file)
+            and Path(gap["file"] or hit.file).name == hit.file)
 
 
 @contextlib.contextmanager

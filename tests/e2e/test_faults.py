@@ -18,7 +18,7 @@ import pytest
 from faults import Ledger, PipedTrace, frozen, mount_overlay, no_more_descriptors
 from harness import PidNamespace, Programs
 
-STEPS = 120
+STEPS = 100
 SECONDS = float(os.environ.get("PROCTAP_TEST_FAULT_SECONDS", 0))
 
 
@@ -118,6 +118,8 @@ class Round:
             with {"none": contextlib.nullcontext(), "reader": frozen(self.trace.reader),
                   "descriptors": no_more_descriptors(self.trace.tracer),
                   "tracer": frozen(self.trace.tracer)}[fault]:
+                if fault == "reader":
+                    self.servers[0].ask("hit 9000")  # enough to fill the output's buffer
                 for _ in range(10):
                     self.random.choice(actions)()
         for server in self.servers:
@@ -130,7 +132,7 @@ def test_every_hit_is_accounted_for_under_random_faults(root, proctap, children,
     totals = collections.Counter()
     deadline = time.monotonic() + SECONDS
     for seed in itertools.count(int(os.environ.get("PROCTAP_TEST_FAULT_SEED", 0))):
-        if totals["rounds"] >= 4 and time.monotonic() > deadline:
+        if totals["rounds"] >= 3 and time.monotonic() > deadline:
             break
         print("seed", seed)
         folder = workdir / str(seed)

@@ -206,7 +206,8 @@ def test_a_second_copy_of_a_library(proctap, programs):
 def test_code_that_was_copied_before_the_trace(proctap, programs, part):
     library = programs.library("moves.c", text="""
         #include <sys/sdt.h>
-        __attribute__((section("movable"), aligned(4096))) void step(void) { STAP_PROBE(test, step); }
+        __attribute__((section("movable"), aligned(4096)))
+        void step(void) { STAP_PROBE(test, step); }
         asm(".pushsection movable,\\"ax\\"\\n.subsection 1\\n.balign 4096\\n.popsection");""")
     program = programs.build("mover.c", libraries=[library], text="""
         #define _GNU_SOURCE
@@ -327,7 +328,8 @@ def test_a_warning_is_in_the_stream(proctap, marker):
 def test_times_in_a_time_namespace(proctap, marker):
     events = proctap.record("-m", "test:first", "--", marker, "exit 0",
                             via=["unshare", "--time", "--fork", "--boottime", "86400"])
-    times = [events.one(kind)["boot_ns"] for kind in ("start", "ready", "marker", "exit", "summary")]
+    kinds = ("start", "ready", "marker", "exit", "summary")
+    times = [events.one(kind)["boot_ns"] for kind in kinds]
     assert times == sorted(times) and events.one("exit")["duration_ns"] == times[3] - times[1]
 
 
@@ -348,7 +350,7 @@ def test_a_stalled_reader_holds_up_no_file(proctap, programs, children, ledger, 
     assert not ledger.check(trace.end())
 
 
-def test_a_childs_library_is_armed_while_the_reader_is_stalled(proctap, programs, children, library):
+def test_a_stalled_reader_holds_up_no_childs_library(proctap, programs, children, library):
     program = programs.build("forks.c", text="""
         #include <dlfcn.h>
         #include <stdio.h>

@@ -1,6 +1,7 @@
 // A workload that keeps its own record of its hits. With -DLIBRARY it is the library that the
 // program loads. Each hit, of test:program or test:library, has a serial number, and appends a line
-// to the file $LEDGER: pid, marker, serial, and CLOCK_BOOTTIME before and after it.
+// to the file $LEDGER: pid, marker, serial, CLOCK_BOOTTIME before and after it, and its file's
+// name.
 //
 // Each argument is a command. Without any it prints `ready`, reads commands and answers each with
 // 0.
@@ -31,6 +32,7 @@ SEMAPHORE(test, program);
 
 static FILE* ledger;
 static void* library;
+static char *program_name, *library_name;
 
 static void fire(long serial) { FIRE(test, program, serial); }
 
@@ -40,17 +42,17 @@ static long now(void) {
   return time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
-static void count(const char* marker, void (*function)(long)) {
+static void count(const char* marker, const char* file, void (*function)(long)) {
   static long serial;
   const long before = now();
   function(++serial);
-  fprintf(ledger, "%d %s %ld %ld %ld\n", getpid(), marker, serial, before, now());
+  fprintf(ledger, "%d %s %ld %ld %ld %s\n", getpid(), marker, serial, before, now(), file);
 }
 
 static void hit(long times) {
   for (long i = 0; i < times; i++) {
-    count("program", fire);
-    if (library) count("library", (void (*)(long))dlsym(library, "fire"));
+    count("program", program_name, fire);
+    if (library) count("library", library_name, (void (*)(long))dlsym(library, "fire"));
   }
 }
 
@@ -67,6 +69,7 @@ static void obey(char* line) {
     wait(NULL);
   } else {
     if (library) dlclose(library);
+    library_name = strdup(strrchr(word, '/') + 1);
     library = dlopen(word, RTLD_NOW);
     if (!library) errx(1, "%s", dlerror());
   }
@@ -75,6 +78,7 @@ static void obey(char* line) {
 int main(int argc, char** argv) {
   ledger = fopen(getenv("LEDGER"), "a");
   setlinebuf(ledger);
+  program_name = strrchr(argv[0], '/') + 1;
   for (int i = 1; i < argc; i++) obey(argv[i]);
   if (argc > 1) return 0;
   setlinebuf(stdout);

@@ -100,6 +100,27 @@ TEST_CASE("a child that was forked before a loss in the side band is read from /
   CHECK(f.links.live.size() == 2);
 }
 
+TEST_CASE("a child whose fork is heard of late is not given its parent's later mappings alone") {
+  ArmingFixture f(by_name());
+  const Target& parent = f.enter(kEndedPid);
+  const MemoryMap code = map_code(*f.file("at the fork"));
+  const std::uint64_t fork_time = f.clock.time;
+  f.pass_time(1);
+  f.announce_mapping(kEndedPid, *f.file("later"));
+  hear_side_band(f);
+  f.spaces.on_fork(f.enter(), &parent, fork_time);
+  CHECK(f.links.live.size() == 2);
+}
+
+TEST_CASE("a file that only an unannounced target maps is in use") {
+  ArmingFixture f(by_name());
+  const SharedFile file = f.file("lib");
+  const MemoryMap code = map_code(*file);
+  f.attachments.use(file, {kEndedPid}, {});
+  CHECK(f.spaces.still_in_use(f.attachments.releasable()).empty());
+  CHECK(f.spaces.still_in_use(f.attachments.releasable(), std::array{::getpid()}).size() == 1);
+}
+
 TEST_CASE("a file is in use until it is unmapped") {
   ArmingFixture f(by_name());
   MemoryMap code = map_code(*f.file("lib"));
