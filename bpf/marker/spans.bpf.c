@@ -66,47 +66,49 @@ static __always_inline void take_level(__u32 slot, struct hit* hit, const struct
 
 #define SPANS_ALWAYS_KEPT 12288  // three quarters of the table
 
-// Ages are in units of 1024 ns, so that their sum cannot overflow.
+// This lives in the window, which the hit has done with. On the stack it would not do: before Linux
+// 6.7 the verifier assumes that a callback runs once, and removes what a larger count leads to.
 struct sweep {
   __u64 age;  // first the sum, then the mean
-  __u32 count;
-  __u32 slot;
+  __u64 count;
+  struct wire_header header;  // with `span`, a record
+  struct wire_span span;
 };
 
+static __always_inline struct sweep* sweep_in(struct hit* hit) { return (void*)hit->window; }
+
+// In units of 1024 ns, so that the sum cannot overflow.
 static __always_inline __u64 age_of(struct hit* hit, const struct wire_open_span* open) {
   const __s64 age = hit->header.time - open->start_ns;
   return age < 0 ? 0 : age >> 10;
 }
 
 static long add_age(void* map, struct wire_span_key* key, struct wire_open_span* open,
-                    struct sweep* sweep) {
-  struct hit* hit = hit_in(sweep->slot);
+                    __u32* slot) {
+  struct hit* hit = hit_in(*slot);
   if (!hit) return 1;
-  sweep->age += age_of(hit, open);
-  sweep->count++;
+  sweep_in(hit)->age += age_of(hit, open);
+  sweep_in(hit)->count++;
   return 0;
 }
 
-// The record is built in the window, which the hit has done with.
 static long give_up_if_old(void* map, struct wire_span_key* key, struct wire_open_span* open,
-                           struct sweep* sweep) {
-  struct hit* hit = hit_in(sweep->slot);
-  if (!hit || age_of(hit, open) < sweep->age) return 0;
-  struct {
-    struct wire_header header;
-    struct wire_span span;
-  }* record = (void*)hit->window;
-  record->header = hit->header;
-  record->header.type = WIRE_SPAN_DISPLACED;
-  record->span.key = *key;
-  record->span.start_ns = open->start_ns;
+                           __u32* slot) {
+  struct hit* hit = hit_in(*slot);
+  if (!hit || age_of(hit, open) < sweep_in(hit)->age) return 0;
+  struct sweep* sweep = sweep_in(hit);
+  sweep->header = hit->header;
+  sweep->header.type = WIRE_SPAN_DISPLACED;
+  sweep->span.key = *key;
+  sweep->span.start_ns = open->start_ns;
   const bool is_kept = open->fate == WIRE_KEPT;
   if (settings.stats) bpf_probe_read_kernel(&hit->open.row, sizeof(open->row), &open->row);
-  if (bpf_map_delete_elem(&open_spans, &record->span.key) || !is_kept) return 0;
+  if (bpf_map_delete_elem(&open_spans, &sweep->span.key) || !is_kept) return 0;
   if (settings.stats) {
-    add_to_row(sweep->slot, 0, true);
+    add_to_row(*slot, 0, true);
   } else if (ring_fill() < settings.ring_size / 4 * 3) {
-    bpf_ringbuf_output(&ring, record, sizeof(*record), wakeup_flag(ring_fill()));
+    bpf_ringbuf_output(&ring, &sweep->header, sizeof(sweep->header) + sizeof(sweep->span),
+                       wakeup_flag(ring_fill()));
   }
   return 0;
 }
@@ -114,11 +116,14 @@ static long give_up_if_old(void* map, struct wire_span_key* key, struct wire_ope
 // The tracer keeps room in the table, but only looks once a second. When a burst of starts has
 // filled it, the spans that are older than the mean become unfinished. It overwrites `open.row`.
 __noinline int give_up_older_spans(__u32 slot) {
-  struct sweep sweep = {.slot = slot};
-  bpf_for_each_map_elem(&open_spans, add_age, &sweep, 0);
-  if (sweep.count <= SPANS_ALWAYS_KEPT) return 0;  // another thread has made room
-  sweep.age /= sweep.count;
-  bpf_for_each_map_elem(&open_spans, give_up_if_old, &sweep, 0);
+  struct hit* hit = hit_in(slot);
+  if (!hit) return 0;
+  struct sweep* sweep = sweep_in(hit);
+  sweep->age = sweep->count = 0;
+  bpf_for_each_map_elem(&open_spans, add_age, &slot, 0);
+  if (sweep->count <= SPANS_ALWAYS_KEPT) return 0;  // another thread has made room
+  sweep->age /= sweep->count;
+  bpf_for_each_map_elem(&open_spans, give_up_if_old, &slot, 0);
   return 0;
 }
 
