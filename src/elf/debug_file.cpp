@@ -2,15 +2,14 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <linux/openat2.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <zlib.h>
 
 #include <cstring>
 #include <optional>
 
 #include "base/fd_path.h"
+#include "base/in_root.h"
 
 namespace proctap::elf {
 namespace {
@@ -41,10 +40,8 @@ std::optional<DebugLink> read_link(const ElfFile& file) {
 // `root`.
 Fd locate(const std::string& root, const std::string& path) {
   if (root.empty()) return Fd(::open(path.c_str(), O_PATH | O_CLOEXEC));
-  const Fd top(::open(root.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
-  if (!top) return {};
-  open_how how{O_PATH | O_CLOEXEC, 0, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-  return Fd(static_cast<int>(::syscall(SYS_openat2, top.get(), path.c_str(), &how, sizeof how)));
+  auto found = locate_in_root(root, path);
+  return found ? std::move(found->file) : Fd();
 }
 
 // The target chooses the name, and merely opening a FIFO or a device can block or have effects.

@@ -7,6 +7,47 @@ from pathlib import Path
 
 from harness import need
 
+WITHOUT_OPENAT2 = r"""
+    // Runs a command as systemd's RestrictSUIDSGID does.
+    #include <errno.h>
+    #include <linux/filter.h>
+    #include <linux/seccomp.h>
+    #include <sys/prctl.h>
+    #include <sys/syscall.h>
+    #include <unistd.h>
+    int main(int argc, char** argv) {
+      struct sock_filter steps[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+                                    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_openat2, 0, 1),
+                                    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
+                                    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+      struct sock_fprog filter = {4, steps};
+      return argc < 2 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) ||
+             execv(argv[1], argv + 1);
+    }"""
+
+
+def test_a_debug_file_in_a_container_is_found_without_openat2(proctap, programs, workdir, root):
+    program = programs.build("waiting.c", "-static", "-Wl,--build-id=0xabcdef02", text="""
+        #include <stdio.h>
+        #include <sys/sdt.h>
+        int answer = 42;
+        int main(void) {
+          puts("ready");
+          fflush(stdout);
+          getchar();
+          STAP_PROBE1(test, hit, answer);
+        }""")
+    subprocess.run([need("objcopy"), "--only-keep-debug", program, workdir / "symbols"], check=True)
+    subprocess.run([need("objcopy"), "--strip-all", program], check=True)
+    link = workdir / "usr/lib/debug/.build-id/ab/cdef02.debug"
+    link.parent.mkdir(parents=True)
+    link.symlink_to("/symbols")
+    target = programs.start(need("chroot"), workdir, "/waiting")
+    trace = proctap.trace("-p", target.pid, "-m", "test:hit",
+                          via=[programs.build("confine.c", text=WITHOUT_OPENAT2)])
+    target.finish()
+    assert trace.end().one("marker")["args"] == {"arg1": 42}
+
 
 def test_a_lack_of_locked_memory_has_its_own_hint(proctap, target, root):
     """Each user has an allowance for perf's buffers, and a few traces use that up."""
