@@ -30,7 +30,7 @@ Result<SharedFile> CodeFiles::mapped(target::Pid pid, const target::Mapping& map
   const std::string path(target::without_deleted_mark(mapping.path));
   // A known file needs no opening, and so no live process. While we have it open, its inode number
   // is nobody else's. That of a closed one can be, and then its generation differs.
-  OwnFile closed;
+  OwnFile last_resort;
   for (auto known = by_stamp_.lower_bound({mapping.device, mapping.inode});
        known != by_stamp_.end() && known->first.device == mapping.device &&
        known->first.inode == mapping.inode;
@@ -38,17 +38,18 @@ Result<SharedFile> CodeFiles::mapped(target::Pid pid, const target::Mapping& map
     const auto& [stamp, file] = *known;
     if (file->state == CodeFile::State::open) {
       if (stamp_of(file->fd.get()) == stamp) return SharedFile(cached(stamp));
-      if (!file->has_changed()) closed = file;  // deleting it changes its stamp, but not its code
+      // Deleting a file changes its stamp, but not its code.
+      if (!file->has_changed() && !is_copied_up(*file, inodes_)) last_resort = file;
     } else if (file->origin.path == path) {
       const std::optional<FileStamp> there = stamp_of(path);
       if (there == stamp) return SharedFile(cached(stamp));
       const bool is_rewritten =
           there && there->device == stamp.device && there->inode == stamp.inode;
-      if (!is_rewritten && file->generation == mapping.generation) closed = file;
+      if (!is_rewritten && file->generation == mapping.generation) last_resort = file;
     }
   }
   auto fd = target::open_mapped(pid, mapping);
-  if (!fd && closed && !target::may_still_map(pid, mapping)) return SharedFile(closed);
+  if (!fd && last_resort && !target::may_still_map(pid, mapping)) return SharedFile(last_resort);
   PROCTAP_TRY(fd);
   const auto file = read(std::move(*fd), {path, target::root_of(pid)}, false);
   PROCTAP_TRY(file);
