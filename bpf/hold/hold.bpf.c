@@ -9,6 +9,7 @@
 #define MAP_ANONYMOUS 0x20
 #define MREMAP_FIXED 2
 #define CLONE_UNTRACED 0x00800000
+#define PF_EXITING 4
 #define EPERM 1
 #define EINTR 4
 #define JOBCTL_TRAPS (3UL << 19)  // JOBCTL_TRAP_STOP and JOBCTL_TRAP_NOTIFY
@@ -47,7 +48,7 @@ struct signal_struct___hold {
 };
 
 struct task_struct___hold {
-  unsigned int ptrace;
+  unsigned int flags, ptrace;
   unsigned long jobctl;
   struct task_struct* parent;
   sigset_t___hold blocked;
@@ -121,6 +122,7 @@ struct {
 // A wait that has ended before its deadline, until its call returns.
 struct early_waking {
   __s32 thread, call;
+  __u64 arguments[5];
   __u64 deadline_ns;
 };
 
@@ -181,12 +183,13 @@ static __always_inline __s32 id_of(struct task_struct* task) {
   return visible_number(BPF_CORE_READ(task, thread_pid));
 }
 
-// A note that has come with a signal stays until the stop. False if there is one, or no room.
-static __always_inline bool leave_note(struct task_struct* task, const struct hold_note* note) {
+// A note that has come with a signal stays until the stop: -EEXIST. Another error if it has no
+// room.
+static __always_inline long leave_note(struct task_struct* task, const struct hold_note* note) {
   const __s32 tid = id_of(task);
   const struct hold_note* earlier = bpf_map_lookup_elem(&hold_notes, &tid);
-  if (earlier && earlier->signal) return false;
-  return bpf_map_update_elem(&hold_notes, &tid, note, BPF_ANY) == 0;
+  if (earlier && earlier->signal) return -EEXIST;
+  return bpf_map_update_elem(&hold_notes, &tid, note, BPF_ANY);
 }
 
 // The holder swallows the signal. If it dies first the signal is delivered, so it must be one that
@@ -210,9 +213,14 @@ static __always_inline void stop(struct task_struct* task, struct hold_note* not
                                  enum hold_cause cause) {
   note->cause = cause;
   note->signal = choose_signal(task);
-  if (!leave_note(task, note) || bpf_send_signal_thread(note->signal) == 0) return;
+  const int refusal = leave_note(task, note);
+  if (refusal == -EEXIST || (!refusal && bpf_send_signal_thread(note->signal) == 0)) return;
   const __s32 tid = id_of(task);
   bpf_map_delete_elem(&hold_notes, &tid);
+  // The new code runs unarmed. A thread that is ending only seems to be still in its last call.
+  if ((cause == HOLD_MAPPING || cause == HOLD_CHANGE) && !(extras_of(task)->flags & PF_EXITING)) {
+    count_loss(WIRE_LOST_RECURSION);
+  }
 }
 
 static __always_inline void identify(struct hold_file* identity, struct file* file) {
@@ -313,6 +321,13 @@ int hold_clone(__u64* unused) {
   return 0;
 }
 
+static __always_inline bool is_same_call(const struct early_waking* waking,
+                                         const struct hold_note* note) {
+  const __u64 *one = waking->arguments, *other = note->arguments;
+  return waking->call == note->call && one[0] == other[0] && one[1] == other[1] &&
+         one[2] == other[2] && one[3] == other[3] && one[4] == other[4];
+}
+
 // This slows every system call on the machine, so it is attached only while a process needs it.
 SEC("tp_btf/sys_exit")
 int hold_failure(__u64* arguments) {
@@ -332,7 +347,9 @@ int hold_failure(__u64* arguments) {
   // Another thread can take the signal that has woken this one, which would then not stop. SIGCONT
   // would wake the others in turn.
   if (note.call < 0 || task->signal->nr_threads == 1 || choose_signal(task) == SIGCONT) return 0;
-  if (waking.thread == task->pid && waking.call == note.call) note.deadline_ns = waking.deadline_ns;
+  if (waking.thread == task->pid && is_same_call(&waking, &note)) {
+    note.deadline_ns = waking.deadline_ns;
+  }
   stop(task, &note, HOLD_INTERRUPTION);
   return 0;
 }
@@ -358,7 +375,10 @@ static __always_inline void note_deadline(struct task_struct* task, __s64 left_n
   read_call(&note, task);
   note.deadline_ns = bpf_ktime_get_boot_ns() + left_ns;
   struct early_waking* waking = waking_of(task);
-  if (waking) *waking = (struct early_waking){task->pid, note.call, note.deadline_ns};
+  if (waking) {
+    *waking = (struct early_waking){task->pid, note.call, .deadline_ns = note.deadline_ns};
+    __builtin_memcpy(waking->arguments, note.arguments, sizeof(note.arguments));
+  }
   if (has_signal(task)) leave_note(task, &note);
 }
 

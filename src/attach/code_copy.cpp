@@ -25,6 +25,28 @@ std::string read_at(const Fd& fd, std::uint64_t position, std::uint64_t size) {
   return bytes;
 }
 
+// How many bytes the kernel has changed at a site; 0 if it has changed none.
+std::size_t size_of_patch([[maybe_unused]] const CodeFile& file,
+                          [[maybe_unused]] std::uint64_t offset, std::string_view original,
+                          std::string_view copy) {
+  if (copy == original) return 0;
+  const bool is_breakpoint = copy.starts_with(kBreakpoint);
+#ifdef __x86_64__
+  // A long nop becomes a call, by way of a breakpoint. In 10 bytes, a move of the stack comes
+  // first.
+  constexpr std::string_view kCall = "\xe8", kMoveAndCall = "\x48\x8d\x64\x24\x80\xe8";
+  constexpr std::string_view kNop5("\x0f\x1f\x44\x00\x00", 5);
+  if (is_breakpoint || copy.starts_with(kCall) || copy.starts_with(kMoveAndCall)) {
+    if (original.starts_with(kNop5)) return kNop5.size();
+    const auto precedes = [&](const Site& site) {
+      return site.long_nop_follows && site.offset + 1 == offset;
+    };
+    if (std::ranges::any_of(file.content.sites, precedes)) return kLongestPatch;
+  }
+#endif
+  return is_breakpoint ? kBreakpoint.size() : 0;
+}
+
 }  // namespace
 
 CodeCopy::CodeCopy(target::Pid pid, const CodeFile& file)
@@ -58,8 +80,14 @@ CodeCopy::Repair CodeCopy::repair(std::uint64_t address, std::uint64_t offset) {
     if (copy[i] != original[i] && !may_be_patched(offset - before + i)) return Repair::not_a_copy;
   }
   const std::string patched = copy.substr(before, kLongestPatch);
-  const std::string wanted = original.substr(before, patched.size());
-  if (patched == wanted) return Repair::clean;
+  std::string wanted = original.substr(before, patched.size());
+  const std::size_t size = size_of_patch(file_, offset, wanted, patched);
+  // Any other difference is the program's own, or belongs to the next site.
+  if (size == 0) {
+    return patched.starts_with(wanted.substr(0, kBreakpoint.size())) ? Repair::clean
+                                                                     : Repair::not_a_copy;
+  }
+  wanted.resize(std::min(size, wanted.size()));
   return ::pwrite(memory_.get(), wanted.data(), wanted.size(), static_cast<off_t>(address)) > 0
              ? Repair::clean
              : Repair::unwritable;

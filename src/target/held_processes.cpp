@@ -52,6 +52,7 @@ void HeldProcesses::on_exec(Pid pid) {
   Process& process = processes_[pid];
   need_failed_calls_.erase(pid);
   process = {.is_starting = need_ >= HoldNeed::files || copier_is_armed_,
+             .has_children = process.has_children,
              .until_ns = process.until_ns};
 }
 

@@ -21,6 +21,7 @@ constexpr std::uint64_t kLeavingPatience = 2 * kSecond;
 // The hold outlasts a repeated wait that ends this soon, which would otherwise be stretched.
 constexpr std::uint64_t kShortWait = kSecond;
 constexpr int kLastStops = 64;
+constexpr std::chrono::microseconds kEndingPoll{200};
 
 constexpr std::string_view kForTracer = "another ptrace tracer wants it";
 
@@ -65,7 +66,7 @@ Hold::~Hold() {
   // The signal can come just before the thread begins to wait, so it is repeated.
   while (!done_) {
     ::pthread_kill(thread_.native_handle(), kWakeSignal);
-    std::this_thread::sleep_for(std::chrono::microseconds(200));
+    std::this_thread::sleep_for(kEndingPoll);
   }
   thread_.join();
 }
@@ -107,7 +108,17 @@ void Hold::run(std::promise<Result<>> started) {
   requests_.end();
   // What has been raised by now is still swallowed.
   for (int stops = 0; stops < kLastStops && handle_next(WNOHANG); ++stops) continue;
+  await_unblocked();
   done_ = true;
+}
+
+// A thread whose SIGCONT has been unblocked is about to stop, and must get its mask back.
+void Hold::await_unblocked() {
+  const std::uint64_t until_ns = boot_now() + kLeavingPatience;
+  const auto is_unblocked = [](const auto& entry) { return entry.second.blocks_continue; };
+  while (std::ranges::any_of(raised_, is_unblocked) && boot_now() < until_ns) {
+    if (!handle_next(WNOHANG)) std::this_thread::sleep_for(kEndingPoll);
+  }
 }
 
 bool Hold::handle_next(int wait_flags) {
@@ -153,6 +164,7 @@ void Hold::on_stop(Pid tid, int status) {
     case PTRACE_EVENT_STOP:
       if (!stops_group(signal)) return on_trap_request(tid);
       processes_.on_stopped(tid);
+      waits_.on_group_stop(tid);
       if (leaving_.contains(tid)) return resume(tid);
       ptrace_request(PTRACE_LISTEN, tid);
       return;
@@ -193,14 +205,15 @@ void Hold::on_trap_request(Pid tid) {
   const hold_note note = requests_.take_note(tid);
   if (note.signal != 0) {
     // The signal is still pending, and stops it next. A SIGCONT is unblocked for that.
-    const bool blocks_continue = note.signal == SIGCONT && set_blocked(tid, SIGCONT, false);
+    const bool blocks_continue =
+        note.signal == SIGCONT && !ending_ && set_blocked(tid, SIGCONT, false);
     raised_[tid] = {note.signal, note, blocks_continue};
     ptrace_request(PTRACE_CONT, tid);
     return;
   }
   waits_.on_signal(tid, 0, note);
-  const bool is_leader_to_arm =
-      processes_.arms_each_child() && ::syscall(SYS_tgkill, tid, tid, 0) == 0;
+  const bool is_leader_to_arm = processes_.arms_each_child() && !leaving_.contains(tid) &&
+                                ::syscall(SYS_tgkill, tid, tid, 0) == 0;
   if (is_leader_to_arm) ask({.pid = tid});
   resume(tid);
 }
@@ -237,7 +250,7 @@ void Hold::on_exec(Pid tid) {
     if (command_.stopped) return leave_stopped();
     const Habits habits = read_habits(executable_of(tid));
     processes_.on_code(tid, habits);
-    if (loses_privilege_if_held(executable_of(tid))) {
+    if (loses_privilege_if_held(tid)) {
       keep_privilege(tid);
     } else if (is_plain && !habits.calls_ptrace && note.cause == HOLD_EXEC) {
       requests_.mark_plain(note.code);
@@ -271,24 +284,29 @@ void Hold::on_system_call(Pid tid) {
   const auto loader = loaders_.find(tid);
   const bool matters = (exec != execs_.end() || loader != loaders_.end()) && is_entering_call(tid);
   auto registers = matters ? Registers::of(tid) : std::nullopt;
-  if (!registers) return resume(tid);
-  if (exec != execs_.end()) {
+  if (registers && exec != execs_.end()) {
     registers->replace_call(SYS_execve, exec->second);
     let_go(tid, kPrivilegeNeedsIt);
-  } else if (const std::uint64_t from = registers->next_instruction();
-             from < loader->second.start || from >= loader->second.end) {
+    return resume(tid);
+  }
+  if (registers && (registers->next_instruction() < loader->second.start ||
+                    registers->next_instruction() >= loader->second.end)) {
     loaders_.erase(loader);
     processes_.on_loaded(tid);
     review(boot_now());
   }
-  resume(tid);
+  if (!leaving_.contains(tid)) return resume(tid);
+  // Detached here, it would see a wait fail with EINTR. The stop after the call can repeat that.
+  ptrace_request(PTRACE_INTERRUPT, tid);
+  ptrace_request(PTRACE_CONT, tid);
 }
 
 void Hold::on_end(Pid tid) {
   forget(tid);
   requests_.take_note(tid);
   processes_.forget(tid);
-  if (tid == launch_.pid() && launch_.reap()) return;
+  // A descendant can have the pid of a command that was reaped long ago.
+  if (tid == launch_.pid()) launch_.reap();
   siginfo_t info{};
   ::waitid(P_PID, static_cast<id_t>(tid), &info, WEXITED | WNOHANG | __WALL | __WNOTHREAD);
 }
@@ -296,7 +314,7 @@ void Hold::on_end(Pid tid) {
 void Hold::on_new_code(Pid tid, const hold_note& note) {
   const Pid pid = owner_of(tid);
   const auto registers = Registers::of(tid);
-  if (pid == 0 || !registers) return;
+  if (pid == 0 || !registers || leaving_.contains(tid)) return;
   const auto result = static_cast<std::uint64_t>(registers->result());
   const auto& arguments = note.arguments;
   if (note.cause == HOLD_CHANGE) {
@@ -320,8 +338,9 @@ void Hold::on_new_code(Pid tid, const hold_note& note) {
 bool Hold::survives_trap(Pid tid) {
   auto registers = signal_is_from_kernel(tid) ? Registers::of(tid) : std::nullopt;
   if (!registers) return false;
-  const auto address =
-      ask({HoldQuestion::Kind::trap, owner_of(tid), registers->breakpoint()}).resume_at;
+  const Pid pid = owner_of(tid);
+  const auto address = ask({HoldQuestion::Kind::trap, pid, registers->breakpoint()}).resume_at;
+  if (leaving_.contains(tid)) processes_.forget(pid);  // the answer has brought it back
   if (address) registers->jump(*address);
   return address.has_value();
 }
@@ -362,6 +381,10 @@ Pid Hold::owner_of(Pid tid) const { return processes_.contains(tid) ? tid : proc
 void Hold::resume(Pid tid, int signal) {
   requests_.stop_at_failed_calls(!ending_ && processes_.any_needs_failed_calls());
   const auto data = static_cast<unsigned>(signal);
+  if (ending_ || leaving_.contains(tid)) {
+    const auto raised = raised_.extract(tid);
+    if (raised && raised.mapped().blocks_continue) set_blocked(tid, SIGCONT, true);
+  }
   if (leaving_.contains(tid)) {
     requests_.take_note(tid);
     ptrace_request(PTRACE_DETACH, tid, data);
@@ -403,7 +426,11 @@ void Hold::resume_waiting(std::uint64_t now) {
 }
 
 void Hold::leave_stopped() {
-  callbacks_.letting_go(0, {});
+  // If the trace has ended, nobody would be told that the command waits.
+  if (!callbacks_.letting_go(0, {})) {
+    ending_ = true;
+    return;
+  }
   launch_.signal(SIGSTOP);
   ptrace_request(PTRACE_DETACH, launch_.pid());
   siginfo_t info{};

@@ -32,7 +32,8 @@ class Hold {
   struct Callbacks {
     std::function<HoldAnswer(const HoldQuestion&)> ask;
     // The process and its later children are about to run unheld; with a pid of 0, all are.
-    std::function<void(Pid, const std::optional<Error>& warning)> letting_go;
+    // False if the trace has ended.
+    std::function<bool(Pid, const std::optional<Error>& warning)> letting_go;
     std::function<void()> stopped;  // the command waits for a debugger
   };
 
@@ -58,6 +59,7 @@ class Hold {
   Hold(Launch& launch, const Options& options, StopRequests& requests, Callbacks callbacks);
   void run(std::promise<Result<>> started);
   Result<> seize();
+  void await_unblocked();
   bool handle_next(int wait_flags);
   void review(std::uint64_t now);
 

@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 
 #include <algorithm>
+#include <bit>
 #include <optional>
 
 #include "base/clock.h"
@@ -58,15 +59,18 @@ void InterruptedWaits::on_signal(Pid tid, int signal, const hold_note& note) {
   auto registers = Registers::of(tid);
   if (!registers) return;
   const auto is_handled = [&] { return signal != 0 && has_handler(tid, signal); };
-  if (const auto known = waits_.find(tid);
-      known != waits_.end() && known->second.state == Wait::State::to_be_repeated) {
+  const auto known = waits_.find(tid);
+  if (known != waits_.end()) known->second.is_group_stopped = false;
+  if (known != waits_.end() && known->second.state == Wait::State::to_be_repeated) {
     if (!is_handled()) return;
     registers->undo_repeat(-EINTR);
     return forget(tid);
   }
 
   if (registers->result() != -EINTR) return forget(tid);
-  const bool is_noted = note.cause == HOLD_INTERRUPTION && note.call == registers->call();
+  // The note may be left from an earlier wait, whose signal another thread took.
+  const bool is_noted = note.cause == HOLD_INTERRUPTION && note.call == registers->call() &&
+                        registers->has_arguments(std::bit_cast<CallArguments>(note.arguments));
   const auto timeout_result = timeout_result_of(registers->call());
   if (!timeout_result || !(kStopShowsCall || is_noted) || is_handled()) return forget(tid);
 
@@ -96,9 +100,17 @@ void InterruptedWaits::on_call(Pid tid) {
   waits_.erase(known);
 }
 
+void InterruptedWaits::on_group_stop(Pid tid) {
+  if (const auto known = waits_.find(tid); known != waits_.end()) {
+    known->second.is_group_stopped = true;
+  }
+}
+
 std::uint64_t InterruptedWaits::next_deadline() const {
   std::uint64_t next = UINT64_MAX;
-  for (const auto& [tid, wait] : waits_) next = std::min(next, wait.deadline_ns);
+  for (const auto& [tid, wait] : waits_) {
+    if (!wait.is_group_stopped) next = std::min(next, wait.deadline_ns);
+  }
   return next;
 }
 

@@ -21,6 +21,8 @@ class InterruptedWaits {
   void on_signal(Pid tid, int signal, const hold_note& note);
   // It has stopped at the entry or the exit of a call.
   void on_call(Pid tid);
+  // Until its next stop, its deadline does not count.
+  void on_group_stop(Pid tid);
   void forget(Pid tid) { waits_.erase(tid); }
 
   // Whether the thread must be resumed with PTRACE_SYSCALL.
@@ -36,6 +38,7 @@ class InterruptedWaits {
     State state = State::interrupted;
     std::uint64_t deadline_ns = UINT64_MAX;
     std::int64_t timeout_result = 0;
+    bool is_group_stopped = false;
   };
 
   std::unordered_map<Pid, Wait> waits_;

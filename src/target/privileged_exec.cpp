@@ -8,10 +8,12 @@
 
 #include <bit>
 #include <climits>
+#include <cstdlib>
 #include <filesystem>
 
 #include "base/capabilities.h"
 #include "target/tracee.h"
+#include "target/users.h"
 
 namespace proctap::target {
 namespace {
@@ -38,15 +40,31 @@ bool leads_to_its_program(Pid tid, const std::string& path) {
 
 }  // namespace
 
-bool loses_privilege_if_held(const std::string& path) {
+RealIds real_ids_for(const std::string& user) {
+  if (!user.empty()) {
+    if (const auto found = find_user(user)) return {found->uid, found->gid};
+  }
+  return {::getuid(), ::getgid()};
+}
+
+bool loses_privilege_if_held(const std::string& path, RealIds ids) {
   if (has_capability(CAP_SYS_PTRACE)) return false;
   struct stat file {};
   // The kernel hides a process whose program its user may not read, as some setuid ones are.
   if (::stat(path.c_str(), &file) != 0) return errno == EACCES;
   constexpr mode_t kSetGroup = S_ISGID | S_IXGRP;
-  return ((file.st_mode & S_ISUID) != 0 && file.st_uid != ::getuid()) ||
-         ((file.st_mode & kSetGroup) == kSetGroup && file.st_gid != ::getgid()) ||
+  return ((file.st_mode & S_ISUID) != 0 && file.st_uid != ids.user) ||
+         ((file.st_mode & kSetGroup) == kSetGroup && file.st_gid != ids.group) ||
          ::getxattr(path.c_str(), "security.capability", nullptr, 0) > 0;
+}
+
+bool loses_privilege_if_held(Pid tid) {
+  if (has_capability(CAP_SYS_PTRACE)) return false;  // without reading the ids at every exec
+  const auto first_in = [&](std::string_view field) {
+    return static_cast<id_t>(std::strtoul(status_field(tid, field).c_str(), nullptr, 10));
+  };
+  return loses_privilege_if_held(fmt::format("/proc/{}/exe", tid),
+                                 {first_in("Uid:"), first_in("Gid:")});
 }
 
 // The stack has the count of the arguments, their pointers, those of the environment, and then

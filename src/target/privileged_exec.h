@@ -11,8 +11,18 @@
 
 namespace proctap::target {
 
-// Whether the file gives a privilege that a process would not get while this one holds it.
-bool loses_privilege_if_held(const std::string& path);
+struct RealIds {
+  uid_t user = 0;
+  gid_t group = 0;
+};
+
+// Those that a command will have; `user` is empty if it keeps proctap's.
+RealIds real_ids_for(const std::string& user);
+
+// Whether the file gives a privilege that a process with these ids would not get while it is held.
+bool loses_privilege_if_held(const std::string& path, RealIds ids);
+// The same for the program that a thread has just executed.
+bool loses_privilege_if_held(Pid tid);
 
 using ExecArguments = std::array<std::uint64_t, 3>;
 

@@ -144,7 +144,13 @@ void Registers::repeat_call(std::uint64_t /*first_argument*/) {
   set_result(-kRestartUnlessHandled);
 }
 
-void Registers::undo_repeat(std::int64_t result) { set_result(result); }
+// The kernel does so itself, unless it has rewound the thread already. The handler then runs before
+// the call, whose number must stay in rax.
+void Registers::undo_repeat(std::int64_t /*result*/) {}
+
+bool Registers::has_arguments(const CallArguments& arguments) const {
+  return arguments == CallArguments{values_.rdi, values_.rsi, values_.rdx, values_.r10, values_.r8};
+}
 
 void Registers::jump(std::uint64_t address) {
   values_.rip = address;
@@ -183,6 +189,11 @@ void Registers::repeat_call(std::uint64_t first_argument) {
 void Registers::undo_repeat(std::int64_t result) {
   values_.pc += kInstructionSize;
   set_result(result);
+}
+
+// The result has taken the place of the first.
+bool Registers::has_arguments(const CallArguments& arguments) const {
+  return std::equal(arguments.begin() + 1, arguments.end(), &values_.regs[1]);
 }
 
 void Registers::jump(std::uint64_t address) {

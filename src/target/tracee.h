@@ -37,6 +37,8 @@ bool set_blocked(Pid tid, int signal, bool blocked);
 std::optional<std::uint64_t> read_word(Pid tid, std::uint64_t address);
 bool is_entering_call(Pid tid);
 
+using CallArguments = std::array<std::uint64_t, 5>;
+
 // A copy of a thread's registers. Each change is written back at once.
 class Registers {
  public:
@@ -49,12 +51,14 @@ class Registers {
   [[nodiscard]] std::int64_t call() const;
   [[nodiscard]] std::int64_t result() const;
   void set_result(std::int64_t result);
+  // Whether that call has these arguments, as far as the registers still tell.
+  [[nodiscard]] bool has_arguments(const CallArguments& arguments) const;
 
   // At the entry of a call: makes another in its place.
   void replace_call(std::int64_t call, const std::array<std::uint64_t, 3>& arguments);
   // At the stop for a signal: makes the call from which it returns once more.
   void repeat_call(std::uint64_t first_argument);
-  // Takes that back, before the thread has gone on.
+  // Takes that back, at the stop for a signal that has a handler.
   void undo_repeat(std::int64_t result);
 
   // At the stop for a breakpoint's SIGTRAP.

@@ -57,17 +57,22 @@ Result<> EventLoop::prepare_command(const Command& command) {
 
 Result<> EventLoop::start_command() {
   if (kernel::HoldPrograms::are_needed(engine_->options())) PROCTAP_TRY(begin_hold());
-  launch_->release();
+  // In this order, so that a signal finds the command as soon as that can run.
   released_ = launch_.get();
+  launch_->release();
   return {};
 }
 
 Result<> EventLoop::begin_hold() {
   const Options& options = engine_->options();
   if (const auto file = target::find_command(options.command.argv.front());
-      file && !options.command.stopped && target::loses_privilege_if_held(*file)) {
-    engine_->let_go(0, target::Hold::warning_for(*file, target::Hold::kPrivilegeNeedsIt));
-    return {};
+      file && target::loses_privilege_if_held(*file, target::real_ids_for(options.command.user))) {
+    if (!options.command.stopped) {
+      engine_->let_go(0, target::Hold::warning_for(*file, target::Hold::kPrivilegeNeedsIt));
+      return {};
+    }
+    engine_->let_go(0, Error{*file + " starts without its privilege, since --stopped uses ptrace",
+                             "give proctap CAP_SYS_PTRACE, or leave out --stopped"});
   }
   const auto ask = [this](const target::HoldQuestion& question) {
     target::HoldAnswer answer;
@@ -77,7 +82,7 @@ Result<> EventLoop::begin_hold() {
     return answer;
   };
   const auto letting_go = [this](target::Pid pid, const std::optional<Error>& warning) {
-    mailbox_.call([&] {
+    return mailbox_.call([&] {
       engine_->let_go(pid, warning);
       if (pid == 0) is_holding_ = false;
     });

@@ -221,6 +221,49 @@ print(switches() - before, "TracerPid:\\t0" in open("/proc/self/status").read())
         events = proctap.record(*options, "--", marker, "fork 2", "fork 2")
         assert len(events.of("marker")) == 4 and not events.of("gap")
 
+    @pytest.mark.host_only
+    def test_a_stop_that_fails_is_a_gap(self, proctap, programs):
+        """More threads gain code at once than can wait for a frozen proctap."""
+        program = programs.build("crowd.c", text="""#include <pthread.h>
+            #include <stdio.h>
+            #include <sys/mman.h>
+            #include <unistd.h>
+            enum { THREADS = 4100 };
+            pthread_barrier_t all;
+            void* change(void* page) {
+              pthread_barrier_wait(&all);
+              pthread_barrier_wait(&all);
+              mprotect(page, 1, PROT_READ | PROT_EXEC);
+              fputs("passed\\n", stderr);
+              for (;;) pause();
+            }
+            int main(void) {
+              void* page = mmap(0, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+              pthread_attr_t small;
+              pthread_attr_init(&small);
+              pthread_attr_setstacksize(&small, 1 << 17);
+              pthread_attr_setguardsize(&small, 0);
+              pthread_barrier_init(&all, 0, THREADS + 1);
+              for (int i = 0; i < THREADS; ++i) {
+                if (pthread_create(&(pthread_t){0}, &small, change, page)) return 1;
+              }
+              pthread_barrier_wait(&all);
+              fputs("ready\\n", stderr);
+              getchar();
+              pthread_barrier_wait(&all);
+              pause();
+            }""")
+        trace = proctap.trace(*NEVER, "--", program)
+        pid = trace.wait_for("exec")["pid"]
+        trace.until(lambda: "ready" in trace.stderr, "its threads to start")
+        trace.freeze()
+        trace.send("")
+        wait_until(lambda: "passed" in trace.stderr, "a thread to miss its stop")
+        os.kill(pid, signal.SIGKILL)
+        trace.thaw()
+        events = trace.end(status=137)
+        assert events.of("lost", stage="recursion") and events.of("gap", reason="unwatched")
+
     def test_a_killed_proctap_leaves_no_thread_stopped(self, proctap, programs):
         """The thread that loads blocks every signal, and proctap never sees its stop."""
         program = programs.build("later.c", text="""#include <dlfcn.h>
@@ -281,6 +324,58 @@ class TestWaits:
             }""")
         run = proctap.start("trace", "-o", "/dev/null", *NEVER, "--", program)
         assert run.finish() == 0
+
+    @pytest.mark.kernel
+    def test_a_repeated_wait_outlasts_the_hold_of_its_process(self, proctap, programs):
+        """A clone such as LeakSanitizer's has the process let go."""
+        program = programs.build("leaver.c", text="""#define _GNU_SOURCE
+            #include <fcntl.h>
+            #include <pthread.h>
+            #include <signal.h>
+            #include <string.h>
+            #include <sys/epoll.h>
+            #include <sys/syscall.h>
+            #include <unistd.h>
+            int ends[2];
+            void await(const char* file, const char* text) {
+              for (char now[4096] = ""; !strstr(now, text); usleep(1000)) {
+                const int fd = open(file, O_RDONLY);
+                now[read(fd, now, sizeof(now) - 1)] = 0;
+                close(fd);
+              }
+            }
+            void* disturb(void* unused) {
+              await("/proc/self/stat", ") S ");
+              tgkill(getpid(), getpid(), SIGURG);
+              await("/proc/self/stat", ") S ");
+              if (syscall(SYS_clone, CLONE_UNTRACED, 0, 0, 0, 0) == 0) _exit(0);
+              await("/proc/self/status", "TracerPid:\\t0");
+              await("/proc/self/stat", ") S ");
+              return write(ends[1], "", 1) == 1 ? unused : 0;
+            }
+            int main(void) {
+              struct epoll_event event = {.events = EPOLLIN};
+              const int poller = epoll_create1(0);
+              if (pipe(ends) || epoll_ctl(poller, EPOLL_CTL_ADD, ends[0], &event)) return 2;
+              pthread_create(&(pthread_t){0}, 0, disturb, 0);
+              return epoll_wait(poller, &event, 1, 60000) != 1;
+            }""")
+        assert let_go(proctap.record(*NEVER, "--", program))
+
+    def test_a_wait_that_is_stopped_and_continued_ends_in_time(self, proctap, programs):
+        program = programs.build("waiter.c", text="""#include <stdio.h>
+            #include <sys/epoll.h>
+            int main(void) {
+              fputs("ready\\n", stderr);
+              return epoll_wait(epoll_create1(0), &(struct epoll_event){0}, 1, 2000) != 0;
+            }""")
+        trace = proctap.trace(*NEVER, "--", program)
+        pid = trace.wait_for("exec")["pid"]
+        trace.until(lambda: "ready" in trace.stderr and state_of(pid)[0] == "S", "it to wait")
+        os.kill(pid, signal.SIGSTOP)
+        wait_until(lambda: state_of(pid)[0] == "t", "it to stop")
+        os.kill(pid, signal.SIGCONT)
+        trace.end()
 
     @pytest.mark.parametrize("call", ["epoll_wait", "recv"])
     def test_a_repeated_wait_gets_its_event(self, proctap, programs, call):
@@ -369,6 +464,20 @@ class TestPrivilege:
         trace = run_held(capable, *NEVER, "--", setuid, "a", **NOBODY)
         assert "<1 a " in trace.stderr and let_go(trace.events)
 
+    def test_stopped_warns_that_it_is_lost(self, capable, setuid):  # noqa: F811
+        trace = capable.trace("--stopped", "--", setuid, "a", **NOBODY)
+        os.kill(trace.wait_for("stopped")["pid"], signal.SIGCONT)
+        causes = trace.end().of("warning").values("cause")
+        assert "<65534 a " in trace.stderr
+        assert any(f"{setuid} starts without its privilege" in cause for cause in causes)
+
+    def test_what_counts_is_the_user_of_the_command(self, proctap, setuid):
+        os.chown(setuid, 0, 0)
+        setuid.chmod(0o4755)
+        trace = run_held(proctap, "--user", "nobody", *NEVER, "--", setuid, "a",
+                         via=["setpriv", "--bounding-set=-sys_ptrace"])
+        assert "<0 a " in trace.stderr and "lose its privilege" in let_go(trace.events)[0]
+
 
 class TestCopiedCode:
     @pytest.fixture
@@ -385,6 +494,15 @@ class TestCopiedCode:
         assert "alive" in trace.stderr and len(trace.events.of("marker")) == 1
         last = (trace.events.of("fork") or trace.events.of("exec"))[-1]["pid"]
         assert trace.events.of("gap", reason="copied_code", file=str(copier), pid=last)
+
+    @pytest.mark.parametrize("way", ["mremap", "elsewhere"])
+    def test_the_entry_of_a_function_is_repaired_too(self, proctap, copier, way):
+        trace = run_held(proctap, "-F", f"{copier.name}:step", "--", copier, way, "step")
+        assert "alive" in trace.stderr and trace.events.of("gap", reason="copied_code")
+
+    @pytest.mark.host_only
+    def test_its_own_change_beside_a_site_is_kept(self, proctap, copier):
+        assert "alive" in run_held(proctap, *STEP, "--", copier, "edit", "step").stderr
 
     @pytest.mark.parametrize("named", [False, True])
     def test_every_run_of_a_script_lives(self, proctap, copier, named):
@@ -435,3 +553,7 @@ def test_a_sink_that_throws_lets_the_command_go(installed, root, children, progr
         # The tracer still exists, but has no lease left that a writer would wait for.
         os.close(os.open(plugin, os.O_WRONLY | os.O_NONBLOCK))
         assert run.finish() == 0
+    # At the exec, nobody has yet been told of a command that would wait for a debugger.
+    run = children.start(embedder, 3, "echo", "done", env={**installed.env, "STOPPED": "1"})
+    assert run.read_line() == "done"
+    assert run.finish() == 0 and "thrown" in run.stderr

@@ -5,6 +5,7 @@
 //   overwrite  maps anonymous memory over the original, and copies the code back, as PHP does
 //   writable   as `overwrite`, but the memory is executable from the start
 //   elsewhere  leaves the original, and runs the copy where it is
+//   edit       as `mremap`, but changes the copy just after an x86 breakpoint; that must last
 //   fork       a child does the rest, and its status is the parent's
 //   pause      prints `ready`, and waits for a line or the end of its input
 //   step       runs the marker again
@@ -46,6 +47,13 @@ int main(int argc, char** argv) {
       copy_of(copy_of(step, NULL, RW), step, RW | RX);
     } else if (strcmp(argv[i], "elsewhere") == 0) {
       run = copy_of(step, NULL, RW | RX);
+    } else if (strcmp(argv[i], "edit") == 0) {
+      char* copy = copy_of(step, NULL, RW);
+      const long padding = (char*)memchr(copy, 0xcc, PAGE) - copy + 8;
+      copy[padding] = 'e';
+      mprotect(copy, PAGE, RX);
+      volatile char* moved = mremap(copy, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, step);
+      if (moved[padding] != 'e') return 3;
     } else if (strcmp(argv[i], "fork") == 0) {
       int status = 0;
       if (fork() != 0) return wait(&status) < 0 || status != 0;
