@@ -183,8 +183,10 @@ void AddressSpaces::add(Update& update, const target::Mapping& mapping, Since ma
   const bool may_be_older =
       !mapped_ns || emitter_.unix_ns(*mapped_ns) - std::int64_t{kSecond} <
                         static_cast<std::int64_t>((*at_path)->stamp.changed_ns);
-  const SharedFile file =
-      may_be_older ? files_.version_mapped(identity.pid, mapping, *at_path) : *at_path;
+  const auto version =
+      may_be_older ? files_.version_mapped(identity.pid, mapping, *at_path) : at_path;
+  if (!version) return on_unopened(update, mapping, version.error());
+  const SharedFile& file = *version;
   if (!file) {
     if (attachments_.plan(*at_path) == nullptr) return;
     return open_gap(update, GapReason::replaced, mapping.path,

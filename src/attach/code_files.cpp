@@ -67,8 +67,8 @@ SharedFile CodeFiles::likely(const target::Mapping& mapping) const {
   return {};
 }
 
-SharedFile CodeFiles::version_mapped(target::Pid pid, const target::Mapping& mapping,
-                                     const SharedFile& found) {
+Result<SharedFile> CodeFiles::version_mapped(target::Pid pid, const target::Mapping& mapping,
+                                             const SharedFile& found) {
   const auto is_a_version = [&](const auto& entry) {
     return entry.second->origin.path == found->origin.path;
   };
@@ -76,13 +76,19 @@ SharedFile CodeFiles::version_mapped(target::Pid pid, const target::Mapping& map
       (!found->has_sites() && std::ranges::none_of(by_inode_, is_a_version))) {
     return found;
   }
+  errno = 0;
   const std::uint64_t inode = inodes_.inode_mapped_at(pid, mapping.start);
+  if (inode == 0 && (errno == EMFILE || errno == ENFILE)) {
+    return system_error("cannot tell which version of " + mapping.path + " is mapped", errno,
+                        "raise the limit on open files");
+  }
   // By now the address may belong to another file.
   if (inode == 0 || inode == found->probed_inode || !target::may_still_map(pid, mapping)) {
     return found;
   }
-  if (const auto known = by_inode_.find(inode); known != by_inode_.end()) return known->second;
-  return found->has_sites() ? nullptr : found;
+  if (const auto known = by_inode_.find(inode); known != by_inode_.end())
+    return SharedFile(known->second);
+  return found->has_sites() ? SharedFile() : found;
 }
 
 Result<SharedFile> CodeFiles::named(const std::string& path, bool must_be_elf) {
@@ -165,6 +171,7 @@ CodeFiles::OwnFile CodeFiles::with_same_inode(const CodeFile& fresh) {
   if (found == by_inode_.end() || !same_sites(found->second->content, fresh.content)) return {};
   CodeFile& known = *found->second;
   known.stamp = stamp_of(known.fd.get());
+  if (!known.is_reachable() && fresh.is_reachable()) known.origin = fresh.origin;  // renamed
   known.content.build_id = fresh.content.build_id;
   return found->second;
 }

@@ -38,8 +38,8 @@ class CodeFiles {
   [[nodiscard]] SharedFile likely(const target::Mapping& mapping) const;
   // Given what mapped() has found: that file, or the one from before overlayfs copied it up, which
   // is null if it is not known.
-  SharedFile version_mapped(target::Pid pid, const target::Mapping& mapping,
-                            const SharedFile& found);
+  Result<SharedFile> version_mapped(target::Pid pid, const target::Mapping& mapping,
+                                    const SharedFile& found);
   // A file that is not ELF is an error only if `must_be_elf`.
   Result<SharedFile> named(const std::string& path, bool must_be_elf);
 

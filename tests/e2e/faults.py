@@ -1,5 +1,6 @@
 """Faults to inflict on a trace, and the check of its stream against the workload's own record."""
 
+import collections
 import contextlib
 import math
 import os
@@ -47,7 +48,9 @@ class Ledger:
             unexplained = [hit for hit in missing
                            if hit.marker == marker and not any(covers(gap, hit) for gap in gaps)]
             lost = events.summary["hits"].get(f"test:{marker}", {}).get("lost", 0)
-            assert len(unexplained) <= lost, f"{lost} lost, but no gap has {unexplained[:3]}"
+            assert len(unexplained) <= lost, (
+                f"{lost} lost, but no gap has these {len(unexplained)}: "
+                f"{collections.Counter((hit.pid, hit.file) for hit in unexplained)}")
         return missing
 
 

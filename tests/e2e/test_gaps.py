@@ -126,6 +126,14 @@ def test_a_library_that_is_opened_for_writing(proctap, programs, ledger, counted
     assert reasons(events) == {"replaced"}
 
 
+def test_a_file_that_is_renamed_goes_by_its_new_name(proctap, programs, ledger, counted):
+    trace = proctap.trace("--exe", counted.name, "--scope", "process", *COUNTED,
+                          "--binary", staged := programs.copy(counted, "staged"))
+    staged.rename(counted)
+    programs.start(counted, env=ledger.env)
+    assert trace.wait_for("gap")["file"] == str(counted)
+
+
 @pytest.fixture
 def overlay(programs, children, pid_namespace, workdir):
     """The path of a program on overlayfs, and the way to it from outside the namespace."""
