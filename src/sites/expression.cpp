@@ -114,7 +114,7 @@ std::string format_expression(const Expression& expression) {
   std::string text = expression.root;
   for (const Step& step : expression.steps) {
     if (step.kind == Step::Kind::load) {
-      text.insert(0, "*");
+      text = fmt::format("*{}", text);
     } else if (step.kind == Step::Kind::add) {
       text = fmt::format("({} {} {})", text, step.bytes < 0 ? '-' : '+', std::abs(step.bytes));
     } else if (text.starts_with('*')) {
