@@ -11,6 +11,12 @@ using Step = Expression::Step;
 
 constexpr std::uint8_t kSizeOfInt = 4;
 
+// The note knows the operand's width. More bytes would be another value's, and fewer are no float.
+Operand narrowed(Operand operand, const Argument& argument) {
+  if (argument.size > operand.size || argument.parameter.type == ArgType::real) return operand;
+  return read_as(std::move(operand), argument, std::nullopt);
+}
+
 Operand evaluate(Operand operand, const Argument& argument) {
   const std::vector<Step>& steps = argument.expression->steps;
   for (const Step& step : steps) {
@@ -22,8 +28,8 @@ Operand evaluate(Operand operand, const Argument& argument) {
                                            : load_from(std::move(operand), sizeof(std::uint64_t));
   }
   const bool is_loaded = !steps.empty() && steps.back().kind == Step::Kind::load;
-  return read_as(std::move(operand), argument,
-                 is_loaded ? std::optional(kSizeOfInt) : std::nullopt);
+  return is_loaded ? read_as(std::move(operand), argument, kSizeOfInt)
+                   : narrowed(std::move(operand), argument);
 }
 
 }  // namespace
@@ -38,7 +44,7 @@ MarkerArguments apply_arguments(std::span<const Argument> arguments,
   MarkerArguments result;
   for (const Argument& each : arguments) {
     if (!each.expression) {
-      result.operands.push_back(read_as(operands[result.positions.size()], each, std::nullopt));
+      result.operands.push_back(narrowed(operands[result.positions.size()], each));
       result.positions.emplace_back(result.operands.size() - 1);
       continue;
     }

@@ -20,7 +20,7 @@ Error malformed(std::string cause) {
   return usage_error(std::move(cause),
                      "write each argument as NAME:TYPE; the types are int, uint, bool, float, ptr, "
                      "str, str[LENGTH] and bytes[LENGTH], where LENGTH names another argument, and "
-                     "int8 to int64 and uint8 to uint64");
+                     "int8 to int64, uint8 to uint64, float32 and float64");
 }
 
 struct Declaration {
@@ -30,8 +30,8 @@ struct Declaration {
 
 // Takes the number of bits off a type such as "uint16", and gives its bytes.
 std::optional<std::uint8_t> take_size(std::string_view& type) {
-  for (const std::string_view stem : {"int", "uint"}) {
-    for (std::uint8_t size = 1; size <= 8; size *= 2) {
+  for (const std::string_view stem : {"int", "uint", "float"}) {
+    for (std::uint8_t size = stem == "float" ? 4 : 1; size <= 8; size *= 2) {
       if (type != fmt::format("{}{}", stem, 8 * size)) continue;
       type = stem;
       return size;

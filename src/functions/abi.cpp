@@ -37,7 +37,7 @@ bool is_memory_class(const Shape& shape) {
 std::vector<Shape::Field> words_of(const Shape& shape, bool has_float_words) {
   std::vector<Shape::Field> words;
   for (std::uint64_t offset = 0; offset < shape.size; offset += kWord) {
-    bool is_used = !has_float_words && !shape.fields.empty();
+    bool is_used = !has_float_words;  // on arm64, even an empty class takes a register
     bool is_float = has_float_words;
     for (const Shape::Field& each : shape.fields) {
       if (each.offset >= offset + kWord || each.offset + each.size <= offset) continue;

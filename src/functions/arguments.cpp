@@ -143,7 +143,7 @@ class Collector {
     }
     Operand operand = value.read(value.type->size());
     operand.is_signed = value.is(Kind::signed_integer);
-    if (argument.size > operand.size) return operand;
+    if (argument.size > operand.size || wanted == ArgType::real) return operand;
     return read_as(std::move(operand), argument, std::nullopt);
   }
 

@@ -9,7 +9,6 @@ namespace {
 
 constexpr std::size_t kMostParts = 32;
 constexpr std::size_t kLongestPrologue = 16;  // instructions
-constexpr std::uint64_t kLongestStub = 16;    // bytes, and more than any one instruction has
 
 std::optional<std::size_t> position_of(std::span<const Instruction> all, std::uint64_t address) {
   const auto found = std::ranges::lower_bound(all, address, {}, &Instruction::address);
@@ -203,9 +202,10 @@ std::vector<Instruction> Body::transfers_to(std::uint64_t address) const {
   for (const auto& [start, part] : parts_) {
     const std::vector<Instruction>& all = part.instructions;
     for (std::size_t i = 0; part.is_own && i < all.size(); ++i) {
-      if (!part.reached[i] || all[i].target != address || all[i].probing == Probing::refused) {
+      const std::uint64_t target = all[i].target;
+      if (!part.reached[i] || target == 0 || all[i].probing == Probing::refused) continue;
+      if (target != address && (address == start_ || code_.behind_stub(target) != address))
         continue;
-      }
       if (all[i].flow != Flow::branch ||
           (i + 1 < all.size() && all[i + 1].probing != Probing::refused)) {
         found.push_back(all[i]);

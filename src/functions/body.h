@@ -42,6 +42,7 @@ class Body {
 
   // The direct calls, jumps and branches of the function itself that lead to `address`, and can be
   // probed, as can the instruction after each branch. Go's retry of its stack check is left out.
+  // Those to another function can lead through its stub.
   [[nodiscard]] std::vector<Instruction> transfers_to(std::uint64_t address) const;
 
   // Whether a function that it ends by jumping to can jump back to its start.

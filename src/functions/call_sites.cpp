@@ -60,6 +60,16 @@ class Builder {
     if (cold_parts.size() > 1) cold_parts.clear();  // static functions share the name
     const bool is_go = symbol.language == Language::go || symbol.language == Language::go_on_stack;
     Body body(context_.code, chosen.extent, cold_parts, is_go);
+    if (context_.code.is_over_limit()) {
+      return skip(
+          chosen,
+          "the functions chosen in its file have over 4 million instructions; choose fewer");
+    }
+    if (symbol.is_ifunc && calls_through_pointer(symbol.address)) {
+      note(chosen, {"an IFUNC that may choose code outside its file, such as the vDSO's, and calls "
+                    "of that code are not seen",
+                    "trace a caller instead"});
+    }
 
     const auto declared = context_.debug_info != nullptr
                               ? context_.debug_info->declaration_at(chosen.extent.start)
@@ -100,6 +110,15 @@ class Builder {
   }
 
  private:
+  // As a resolver does to have the loader look up a symbol.
+  [[nodiscard]] bool calls_through_pointer(std::uint64_t address) const {
+    const auto extent = context_.code.extent_at(address);
+    return extent &&
+           std::ranges::any_of(context_.code.decode(*extent), [](const Instruction& each) {
+             return each.flow == Flow::call && each.target == 0;
+           });
+  }
+
   [[nodiscard]] Site site_of(const Chosen& chosen, std::uint64_t address) const {
     return {.provider = kFunctionProvider,
             .name = chosen.symbol->name.text,
@@ -155,7 +174,7 @@ class Builder {
         for (Operand& each : values.operands) {
           each = unsupported_operand("the function ends with a jump to code that is not followed");
         }
-        if (!instruction.destination || !may_stay_within(instruction)) {
+        if (!instruction.destination || !is_switch(*instruction.destination, within)) {
           note(chosen, {"can end with a jump through a pointer or to another file; such a span "
                         "ends at the jump, and has no result",
                         "trace the function that is jumped to as well"});
@@ -170,9 +189,11 @@ class Builder {
     }
   }
 
-  // A switch, in code that is not position-independent.
-  static bool may_stay_within(const Instruction& jump) {
-    return jump.destination->index && !jump.destination->base;
+  // In code that is not position-independent, only its entries tell it from a table of functions.
+  [[nodiscard]] bool is_switch(const Operand& destination, const Extent& within) const {
+    if (!destination.index || destination.base) return false;
+    const std::uint64_t first = context_.code.pointer_at(destination.displacement);
+    return within.holds(first) && first != within.start;
   }
 
   void add_passes(const Function& from, Function& to) {

@@ -9,6 +9,8 @@
 
 namespace proctap::functions {
 
+inline constexpr std::uint64_t kLongestStub = 16;  // bytes, and more than any one instruction has
+
 // A function, or a part of one that the compiler has moved away. An instruction begins at `start`.
 struct Extent {
   std::uint64_t start = 0, size = 0;
@@ -27,6 +29,8 @@ class Code {
   [[nodiscard]] virtual std::optional<Extent> extent_at(std::uint64_t address) const = 0;
   // Whether the address is in a table of stubs that lead to other files.
   [[nodiscard]] virtual bool is_stub(std::uint64_t address) const = 0;
+  // The function of this same file that a stub leads to, or 0.
+  [[nodiscard]] virtual std::uint64_t behind_stub(std::uint64_t address) const = 0;
   // Whether the stack is known to be deeper there than when the function was entered.
   [[nodiscard]] virtual bool has_frame_at(std::uint64_t address) const = 0;
 };

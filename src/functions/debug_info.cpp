@@ -138,9 +138,13 @@ DebugInfo::DebugInfo(const elf::DwarfFile& file, Arch arch) : arch_(arch) {
 void DebugInfo::index(Unit& unit) {
   if (std::exchange(unit.is_indexed, true)) return;
   std::vector<Dwarf_Die> pending{unit.die};
+  const void* last = nullptr;
   while (!pending.empty()) {
     Dwarf_Die die = pending.back();
     pending.pop_back();
+    // Entries come in rising order, unless a damaged DW_AT_sibling leads to one a second time.
+    if (std::less_equal<const void*>()(die.addr, last)) continue;
+    last = die.addr;
     const int tag = dwarf_tag(&die);
     if (tag == DW_TAG_inlined_subroutine) inlined_.insert(symbol_of(die));
     if (tag == DW_TAG_subprogram) {

@@ -34,6 +34,36 @@ std::optional<Register> register_of(unsigned name) {
   return {};
 }
 
+constexpr std::string_view kPrefixes = "\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3";
+constexpr std::size_t kLongestInstruction = 15;
+
+unsigned byte_at(std::string_view code, std::size_t at) {
+  return at < code.size() ? static_cast<std::uint8_t>(code[at]) : 0;
+}
+
+// Where the opcode begins, after any prefixes and a REX byte.
+std::size_t opcode_position(std::string_view code) {
+  const std::size_t at = std::min(code.find_first_not_of(kPrefixes), code.size());
+  return (byte_at(code, at) & 0xf0U) == 0x40 ? at + 1 : at;
+}
+
+// The position after the ModRM byte at `at`, with its SIB byte and its displacement.
+std::size_t after_modrm(std::string_view code, std::size_t at) {
+  const unsigned mode = byte_at(code, at) >> 6U;
+  unsigned base = byte_at(code, at++) & 7U;
+  if (mode != 3 && base == 4) base = byte_at(code, at++) & 7U;
+  if (mode == 1) return at + 1;
+  return mode == 2 || (mode == 0 && base == 5) ? at + 4 : at;
+}
+
+// The length of ud0 or ud1, whose operands Capstone 4 leaves out. 0 for any other instruction.
+std::size_t undefined_length(std::string_view code) {
+  const std::size_t at = opcode_position(code);
+  const unsigned second = byte_at(code, at + 1);
+  const bool is_undefined = byte_at(code, at) == 0x0f && (second == 0xb9 || second == 0xff);
+  return is_undefined ? after_modrm(code, at + 2) : 0;
+}
+
 // An instruction with a VEX or an EVEX prefix. Their encoding is regular, and Capstone 4 does not
 // know all of them.
 struct Vector {
@@ -42,9 +72,9 @@ struct Vector {
 };
 
 Vector read_vector(std::string_view code) {
-  const auto byte = [&](std::size_t at) -> unsigned {
-    return at < code.size() ? static_cast<std::uint8_t>(code[at]) : 0;
-  };
+  const std::size_t prefixes = opcode_position(code);
+  code.remove_prefix(prefixes);
+  const auto byte = [&](std::size_t at) { return byte_at(code, at); };
   if (byte(0) != 0xc5 && byte(0) != 0xc4 && byte(0) != 0x62) return {};
   std::size_t length = 2;
   unsigned map = 1;
@@ -54,12 +84,9 @@ Vector read_vector(std::string_view code) {
   }
   if (map < 1 || map > 3) return {};
   const unsigned opcode = byte(length++);
-  if (map == 1 && opcode == 0x77) return {length};  // vzeroupper
+  if (map == 1 && opcode == 0x77) return {prefixes + length};  // vzeroupper
   const unsigned mode = byte(length) >> 6U;
-  unsigned base = byte(length++) & 7U;
-  if (mode != 3 && base == 4) base = byte(length++) & 7U;
-  if (mode == 1) length += 1;
-  if (mode == 2 || (mode == 0 && base == 5)) length += 4;
+  length = prefixes + after_modrm(code, length);
   const bool has_immediate =
       map == 3 || (map == 1 && ((opcode >= 0x70 && opcode <= 0x73) || opcode == 0xc2 ||
                                 (opcode >= 0xc4 && opcode <= 0xc6)));
@@ -83,6 +110,12 @@ class Decoder {
   }
 
   std::optional<Instruction> decode(std::string_view code, std::uint64_t address) {
+    code = code.substr(0, kLongestInstruction);
+    if (const std::size_t length = undefined_length(code); length != 0) {
+      if (length > code.size()) return {};
+      after_add_ = 0;
+      return Instruction{address, static_cast<std::uint8_t>(length), Flow::trap, Probing::refused};
+    }
     Instruction result{address};
     const auto [vector, only_fills] = read_vector(code);
     const auto* bytes = reinterpret_cast<const std::uint8_t*>(code.data());
@@ -102,6 +135,12 @@ class Decoder {
     }
     // The kernel takes some of these for the jump that has the same opcode byte.
     if (vector != 0) result.probing = Probing::refused;
+    // Older kernels take an exchange with %r8 for the nop that has the same opcode byte.
+    if (const std::size_t at = opcode_position(code);
+        at > 0 && byte_at(code, at) == 0x90 && (byte_at(code, at - 1) & 0xf1U) == 0x41) {
+      result.probing = Probing::refused;
+      result.effect = Effect::unknown;
+    }
     if (only_fills) result.effect = Effect::registers;
     return result;
   }
@@ -118,9 +157,7 @@ class Decoder {
   }
   [[nodiscard]] bool has_prefix(std::string_view wanted) const {
     const std::string_view bytes(reinterpret_cast<const char*>(raw_->bytes), raw_->size);
-    const std::size_t count =
-        bytes.find_first_not_of("\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3");
-    return bytes.find_first_of(wanted) < count;
+    return bytes.find_first_of(wanted) < bytes.find_first_not_of(kPrefixes);
   }
 
   void read_flow(Instruction& result) const {

@@ -12,6 +12,8 @@ namespace {
 constexpr std::uint64_t kLargestFunction = 1U << 20U;
 constexpr std::uint64_t kLargestTable = 256U << 20U;
 constexpr std::size_t kMostResolverParts = 4;
+// Many functions can jump into one large one, which is decoded for each.
+constexpr std::size_t kMostDecoded = 4'000'000;
 
 // Zeros if it is not all there.
 template <typename T>
@@ -89,7 +91,16 @@ std::optional<std::uint64_t> FileCode::offset_of(std::uint64_t address) const {
   return address - load->p_vaddr + load->p_offset;
 }
 
+bool FileCode::is_over_limit() const { return decoded_ > kMostDecoded; }
+
 std::vector<Instruction> FileCode::decode(const Extent& extent) const {
+  if (is_over_limit()) return {};
+  std::vector<Instruction> instructions = read_instructions(extent);
+  decoded_ += instructions.size();
+  return instructions;
+}
+
+std::vector<Instruction> FileCode::read_instructions(const Extent& extent) const {
   const auto offset = offset_of(extent.start);
   const std::uint64_t size = std::min(extent.size, kLargestFunction);
   if (!offset || file_.load_holding(extent.start, size, PF_X) == nullptr) return {};
@@ -124,21 +135,49 @@ bool FileCode::has_frame_at(std::uint64_t address) const {
          rule->number2 != static_cast<Dwarf_Word>(pushed_by_call(arch_));
 }
 
+const std::vector<Elf64_Rela>& FileCode::relocations() const {
+  if (relocations_) return *relocations_;
+  std::vector<Elf64_Rela>& all = relocations_.emplace();
+  for (const char* name : {".rela.dyn", ".rela.plt"}) {
+    const auto* section = file_.find(name);
+    if (section == nullptr) continue;
+    const auto table = file_.content(*section, kLargestTable);
+    for (std::size_t at = 0; table && at < table->size(); at += sizeof(Elf64_Rela)) {
+      all.push_back(value_at<Elf64_Rela>(*table, at));
+    }
+  }
+  std::ranges::sort(all, {}, &Elf64_Rela::r_offset);
+  return all;
+}
+
 // The address in this file that the loader puts in a slot of the global offset table, or 0.
 std::uint64_t FileCode::relocated_value(std::uint64_t slot) const {
-  const auto* section = file_.find(".rela.dyn");
   const auto* names = file_.find(".dynsym");
-  if (section == nullptr || names == nullptr) return 0;
-  const auto table = file_.content(*section, kLargestTable);
-  for (std::size_t at = 0; table && at < table->size(); at += sizeof(Elf64_Rela)) {
-    const auto relocation = value_at<Elf64_Rela>(*table, at);
-    if (relocation.r_offset != slot) continue;
-    std::array<char, sizeof(Elf64_Sym)> buffer{};
-    const std::uint64_t symbol = ELF64_R_SYM(relocation.r_info) * buffer.size();
-    return value_at<Elf64_Sym>(file_.read(names->header.sh_offset + symbol, buffer), 0).st_value +
-           relocation.r_addend;
+  if (names == nullptr) return 0;
+  const auto found = std::ranges::lower_bound(relocations(), slot, {}, &Elf64_Rela::r_offset);
+  if (found == relocations().end() || found->r_offset != slot) return 0;
+  std::array<char, sizeof(Elf64_Sym)> buffer{};
+  const std::uint64_t symbol = ELF64_R_SYM(found->r_info) * buffer.size();
+  return value_at<Elf64_Sym>(file_.read(names->header.sh_offset + symbol, buffer), 0).st_value +
+         found->r_addend;
+}
+
+std::uint64_t FileCode::behind_stub(std::uint64_t address) const {
+  if (!is_stub(address)) return 0;
+  const auto [known, is_new] = behind_stubs_.try_emplace(address);
+  if (is_new) {
+    const std::vector<Instruction> stub = read_instructions({address, kLongestStub});
+    const auto load = std::ranges::find(stub, true, &Instruction::loads_reference);
+    if (load != stub.end()) known->second = relocated_value(load->reference);
   }
-  return 0;
+  return known->second;
+}
+
+std::uint64_t FileCode::pointer_at(std::uint64_t address) const {
+  std::array<char, sizeof(std::uint64_t)> buffer{};
+  const GElf_Phdr* load = file_.load_holding(address, buffer.size(), PF_R);
+  if (load == nullptr) return 0;
+  return value_at<std::uint64_t>(file_.read(address - load->p_vaddr + load->p_offset, buffer), 0);
 }
 
 // They are the functions whose addresses the resolver takes, or a function that it calls does.

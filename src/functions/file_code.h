@@ -21,7 +21,14 @@ class FileCode final : public Code {
   [[nodiscard]] std::vector<Instruction> decode(const Extent& extent) const override;
   [[nodiscard]] std::optional<Extent> extent_at(std::uint64_t address) const override;
   [[nodiscard]] bool is_stub(std::uint64_t address) const override;
+  [[nodiscard]] std::uint64_t behind_stub(std::uint64_t address) const override;
   [[nodiscard]] bool has_frame_at(std::uint64_t address) const override;
+
+  // Whether `decode` has reached its limit for the file, and now gives nothing.
+  [[nodiscard]] bool is_over_limit() const;
+
+  // The 8 bytes that the file has for the address, or 0.
+  [[nodiscard]] std::uint64_t pointer_at(std::uint64_t address) const;
 
   // None unless the address is in code that is loaded from the file.
   [[nodiscard]] std::optional<std::uint64_t> offset_of(std::uint64_t address) const;
@@ -31,6 +38,8 @@ class FileCode final : public Code {
 
  private:
   void read_frame_extents();
+  [[nodiscard]] std::vector<Instruction> read_instructions(const Extent& extent) const;
+  [[nodiscard]] const std::vector<Elf64_Rela>& relocations() const;
   [[nodiscard]] const elf::ElfFile::Section* code_section(std::uint64_t address) const;
   [[nodiscard]] std::uint64_t relocated_value(std::uint64_t slot) const;
 
@@ -39,6 +48,9 @@ class FileCode final : public Code {
   std::map<std::uint64_t, Extent> extents_;  // by their starts
   Owned<Elf, elf_end> elf_;
   Owned<Dwarf_CFI, dwarf_cfi_end> frames_;
+  mutable std::size_t decoded_ = 0;                             // instructions
+  mutable std::optional<std::vector<Elf64_Rela>> relocations_;  // by their slots
+  mutable std::map<std::uint64_t, std::uint64_t> behind_stubs_;
 };
 
 }  // namespace proctap::functions

@@ -60,16 +60,14 @@ Matches match(std::span<const FunctionPattern* const> patterns, std::span<const 
               std::uint32_t most, const std::string& path, FileSites& result) {
   Matches matches;
   for (const FunctionPattern* pattern : patterns) {
-    std::vector<const Symbol*> matched;
+    std::vector<const Symbol*> matched = symbols_called(pattern->name, symbols);
+    const bool is_by_glob = matched.empty() && is_glob(pattern->name);
+    if (is_by_glob) matched = symbols_matching(pattern->name, symbols);
     std::set<std::uint64_t> addresses;
-    for (const Symbol& each : symbols) {
-      if (!each.matches(pattern->name)) continue;
-      matched.push_back(&each);
-      addresses.insert(each.address);
-    }
+    for (const Symbol* each : matched) addresses.insert(each->address);
     if (matched.empty()) {
       result.misses.push_back({pattern->text, near_names(pattern->name, symbols)});
-    } else if (addresses.size() > most && is_glob(pattern->name)) {
+    } else if (addresses.size() > most && is_by_glob) {
       result.excess =
           usage_error(fmt::format("'{}' matches {} functions in {}, and the limit is {}",
                                   pattern->name, addresses.size(), path, most),
@@ -140,14 +138,24 @@ void add_functions(int fd, const elf::FileOrigin& origin, const FunctionQuery& q
   file.is_library = is_library(*own);
   file.is_stripped = !debug && own->find(".symtab") == nullptr;
 
-  const std::vector<Symbol> symbols = read_symbols(*own, debug ? &*debug : nullptr);
+  const auto [symbols, is_cut] = read_symbols(*own, debug ? &*debug : nullptr);
+  if (is_cut) {
+    file.warnings.push_back(
+        {origin.path + ": its symbols have over 256 MiB of names, and the rest are left out",
+         "strip the symbols that are not needed"});
+  }
   const Matches matches = match(patterns, symbols, query.most, origin.path, file);
   if (matches.empty()) return;
   const FileCode code(fd, *own, file.arch, symbols);
-  const auto dwarf =
-      elf::DwarfFile::open(debug && has_dwarf(*debug) ? debug_fd.get() : fd, origin, kLargestDwarf);
+  const bool is_separate = debug && has_dwarf(*debug);
+  const auto dwarf = elf::DwarfFile::open(is_separate ? debug_fd.get() : fd, origin, kLargestDwarf);
   if (!dwarf) {
     file.warnings.push_back({origin.path + ": " + dwarf.error().cause, "give a signature"});
+  } else if (!*dwarf && (is_separate ? *debug : *own).find(".gnu_debugaltlink") != nullptr) {
+    file.warnings.push_back(
+        {origin.path +
+             ": its debug information needs a shared file, made by dwz, that is missing or damaged",
+         "install its whole debug package, or give a signature"});
   }
   const auto debug_info =
       dwarf && *dwarf ? std::make_unique<DebugInfo>(**dwarf, file.arch) : nullptr;

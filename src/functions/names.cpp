@@ -4,16 +4,18 @@
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
 
+#include <algorithm>
 #include <array>
-#include <cstdlib>
+#include <csetjmp>
 
-#include "base/handle.h"
+#include "elf/symbolizer.h"
 
 namespace proctap::functions {
 namespace {
 
 // Back-references let a short symbol stand for a huge name.
 constexpr std::size_t kLongestMangled = 1024;
+constexpr std::size_t kLongestDemangled = 16384;
 
 struct Stem {
   std::string_view symbol;
@@ -44,13 +46,46 @@ Stem stem_of(std::string_view symbol) {
   return stem;
 }
 
+struct Output {
+  std::string text;
+  std::jmp_buf too_long{};
+};
+
+// Empty if it fails. The demanglers have no limit of their own, and no way to be stopped but a jump
+// out of their callback. They are C, and work on the stack.
+std::string_view run_demangler(decltype(rust_demangle_callback)* demangler, const char* symbol,
+                               int options, Output& output) {
+  const auto append = [](const char* piece, std::size_t size, void* opaque) {
+    auto& to = *static_cast<Output*>(opaque);
+    // NOLINTNEXTLINE(cert-err52-cpp)
+    if (to.text.size() + size > kLongestDemangled) std::longjmp(to.too_long, 1);
+    to.text.append(piece, size);
+  };
+  output.text.clear();
+  if (setjmp(output.too_long) != 0) return {};  // NOLINT(cert-err52-cpp)
+  if (demangler(symbol, options, append, &output) == 0) return {};
+  return output.text;
+}
+
 std::string demangle(std::string_view symbol, int options) {
   std::string text(symbol);
   if (symbol.size() > kLongestMangled || !(symbol.starts_with("_Z") || symbol.starts_with("_R"))) {
     return text;
   }
-  const Owned<char, std::free> plain(cplus_demangle(text.c_str(), DMGL_AUTO | options));
-  return plain ? plain.get() : text;
+  Output output;
+  // Rust's older symbols are also valid in C++.
+  std::string_view plain = run_demangler(rust_demangle_callback, text.c_str(), options, output);
+  if (!plain.empty()) return std::string(plain);
+  // A pack is searched for without any output, so there the symbolizer's estimate of growth
+  // decides. What comes before the first pack is often the whole name.
+  const std::size_t pack =
+      std::min({text.find("Dp"), text.find("sp"), text.find("sZ"), text.find("sP")});
+  if (pack != std::string::npos && elf::demangle(symbol) == symbol) {
+    if ((options & DMGL_PARAMS) != 0) return text;
+    text.resize(pack);
+  }
+  plain = run_demangler(cplus_demangle_v3_callback, text.c_str(), options, output);
+  return std::string(plain.empty() ? symbol : plain);
 }
 
 }  // namespace

@@ -11,6 +11,9 @@ namespace proctap::functions {
 namespace {
 
 constexpr std::size_t kMostNear = 3;
+// Symbols can share their text, so a small file can have huge names.
+constexpr std::size_t kLongestSymbol = 4095;         // string_at may have cut a longer one
+constexpr std::size_t kMostNameBytes = 256U << 20U;  // of all symbols, and again once demangled
 
 // From Go 1.18, which passes arguments in registers on both architectures, a flag in the build
 // information says that its texts are inline.
@@ -26,20 +29,28 @@ std::optional<Language> go_version_of(const elf::ElfFile& file) {
 }
 
 // A Go program can have C in it. Go's own names have a package, and lie between two symbols.
-void name_all(std::vector<Symbol>& symbols, std::optional<Language> go) {
+void name_all(SymbolList& list, std::optional<Language> go) {
+  std::vector<Symbol>& symbols = list.symbols;
   std::uint64_t go_start = 0;
   std::uint64_t go_end = UINT64_MAX;
   for (const Symbol& each : symbols) {
     if (each.raw == "runtime.text") go_start = each.address;
     if (each.raw == "runtime.etext") go_end = each.address;
   }
+  std::size_t bytes = 0;
   for (Symbol& each : symbols) {
+    if (bytes > kMostNameBytes) {
+      list.is_cut = true;
+      symbols.resize(&each - symbols.data());
+      break;
+    }
     if (go && each.address >= go_start && each.address <= go_end &&
         each.raw.find('.') != std::string::npos) {
       each.name = {each.raw};
       each.language = each.raw.ends_with(".abi0") ? Language::go_on_stack : *go;
     } else {
       each.name = name_of(each.raw);
+      bytes += each.name.text.size();
       if (is_rust(each.raw)) each.language = Language::rust;
       // Assembly that only Go's runtime calls has no package.
       if (go && each.address >= go_start && each.address < go_end && go_start != 0) {
@@ -63,39 +74,60 @@ bool is_last_component(std::string_view word, std::string_view name) {
 
 }  // namespace
 
-bool Symbol::matches(const std::string& pattern) const {
-  if (name.variant == Variant::cold) return false;
-  if (pattern == raw || pattern == name.text || pattern == without_type_arguments(name.text)) {
-    return true;
+std::vector<const Symbol*> symbols_called(const std::string& pattern,
+                                          std::span<const Symbol> symbols) {
+  std::vector<const Symbol*> found;
+  for (const Symbol& each : symbols) {
+    const std::string& name = each.name.text;
+    if (each.name.variant != Variant::cold &&
+        (pattern == each.raw || pattern == name || pattern == without_type_arguments(name))) {
+      found.push_back(&each);
+    }
   }
-  // A thunk only adjusts `this`, and jumps to a function that the same glob is likely to match.
-  const bool is_thunk = raw.starts_with("_ZTh") || raw.starts_with("_ZTv");
-  return !is_thunk && is_glob(pattern) && glob_matches(pattern, name.text);
+  return found;
 }
 
-std::vector<Symbol> read_symbols(const elf::ElfFile& file, const elf::ElfFile* debug) {
-  std::vector<Symbol> symbols;
+std::vector<const Symbol*> symbols_matching(std::string glob, std::span<const Symbol> symbols) {
+  for (std::size_t at = 0; (at = glob.find("(*", at)) != std::string::npos;)
+    glob.insert(++at, "\\");
+  std::vector<const Symbol*> found;
+  for (const Symbol& each : symbols) {
+    // A thunk only adjusts `this`, and jumps to a function that the same glob is likely to match.
+    const bool is_thunk = each.raw.starts_with("_ZTh") || each.raw.starts_with("_ZTv");
+    if (each.name.variant != Variant::cold && !is_thunk && glob_matches(glob, each.name.text)) {
+      found.push_back(&each);
+    }
+  }
+  return found;
+}
+
+SymbolList read_symbols(const elf::ElfFile& file, const elf::ElfFile* debug) {
+  SymbolList list;
+  std::vector<Symbol>& symbols = list.symbols;
+  std::size_t bytes = 0;
   elf::visit_symbol_tables(file, debug, [&](const elf::SymbolTable& table) {
     for (const Elf64_Sym& each : table.symbols) {
       const unsigned type = ELF64_ST_TYPE(each.st_info);
-      if ((type != STT_FUNC && type != STT_GNU_IFUNC) || !elf::is_placed(each) ||
-          table.name_of(each).empty()) {
-        continue;
-      }
-      symbols.push_back({.raw = std::string(table.name_of(each)),
+      if ((type != STT_FUNC && type != STT_GNU_IFUNC) || !elf::is_placed(each)) continue;
+      const std::string_view name = table.name_of(each);
+      if (name.empty() || name.size() > kLongestSymbol) continue;
+      bytes += name.size();
+      list.is_cut = bytes > kMostNameBytes;
+      if (list.is_cut) break;
+      symbols.push_back({.raw = std::string(name),
                          .address = each.st_value,
                          .size = each.st_size,
                          .is_ifunc = type == STT_GNU_IFUNC,
                          .is_local = ELF64_ST_BIND(each.st_info) == STB_LOCAL});
     }
-    return false;
+    return list.is_cut;
   });
   const auto key = [](const Symbol& each) { return std::tie(each.address, each.raw); };
   std::ranges::sort(symbols, {}, key);
   const auto same = [&](const Symbol& a, const Symbol& b) { return key(a) == key(b); };
   symbols.erase(std::unique(symbols.begin(), symbols.end(), same), symbols.end());
-  name_all(symbols, go_version_of(file));
-  return symbols;
+  name_all(list, go_version_of(file));
+  return list;
 }
 
 std::vector<std::string> near_names(const std::string& pattern, std::span<const Symbol> symbols) {

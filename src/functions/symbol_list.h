@@ -25,13 +25,22 @@ struct Symbol {
   Language language = Language::c;
   bool is_ifunc = false;  // `address` is that of its resolver
   bool is_local = false;
-
-  // By name, by name without type arguments, or by the raw symbol, which chooses one overload.
-  [[nodiscard]] bool matches(const std::string& pattern) const;
 };
 
-// Sorted by address. `debug` is the separate debug file, and may be null.
-std::vector<Symbol> read_symbols(const elf::ElfFile& file, const elf::ElfFile* debug);
+struct SymbolList {
+  std::vector<Symbol> symbols;  // sorted by address
+  bool is_cut = false;          // their names are too much to keep, so some are left out
+};
+
+// `debug` is the separate debug file, and may be null.
+SymbolList read_symbols(const elf::ElfFile& file, const elf::ElfFile* debug);
+
+// By name, by name without type arguments, or by the raw symbol, which chooses one overload.
+std::vector<const Symbol*> symbols_called(const std::string& pattern,
+                                          std::span<const Symbol> symbols);
+
+// Those that a glob matches. In it, `(*` is the start of a Go receiver and no wildcard.
+std::vector<const Symbol*> symbols_matching(std::string glob, std::span<const Symbol> symbols);
 
 // A few names that `pattern` could have been meant for.
 std::vector<std::string> near_names(const std::string& pattern, std::span<const Symbol> symbols);

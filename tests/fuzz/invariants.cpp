@@ -10,6 +10,7 @@
 #include "catalog/selection.h"
 #include "elf/symbolizer.h"
 #include "functions/arguments.h"
+#include "functions/function_file.h"
 #include "memory_file.h"
 #include "usdt/marker_file.h"
 #include "usdt/nops.h"
@@ -74,6 +75,11 @@ std::string_view of_elf_file(std::string_view input) {
     const auto symbol = symbolizer->find(site.offset);
     RULE(!symbol || !symbol->function.empty());
   }
+  const auto functions = functions::with_functions([&](int, const elf::FileOrigin&) {
+    return FileSites{file->arch};
+  })(fd.get(), origin, {{*catalog::parse_function_pattern("* -> void")}});
+  RULE(functions);
+  for (const Site& site : functions->sites) RULE(site.function && site.offset < input.size());
   return {};
 }
 

@@ -30,6 +30,7 @@ class Bytes final : public Code {
     return {};
   }
   [[nodiscard]] bool is_stub(std::uint64_t /*address*/) const override { return false; }
+  [[nodiscard]] std::uint64_t behind_stub(std::uint64_t /*address*/) const override { return 0; }
   [[nodiscard]] bool has_frame_at(std::uint64_t /*address*/) const override { return false; }
 
   [[nodiscard]] Body body(bool is_go = false) const {
@@ -84,6 +85,24 @@ TEST_CASE("x86-64: a byte that only looks like a ret is none") {
   CHECK(!Bytes("\xeb\x01\xb8\xc3\x90\x90\x90"s).body().exits());      // a jump into an instruction
 }
 
+TEST_CASE("x86-64: what the kernel would take for a jump or a nop is not probed") {
+  for (const char prefix : "\x26\x2e\x36\x3e\x64\x65\x67"s) {
+    const auto all = decode_x86(prefix + "\xc5\xf9\x7f\x07\xc3"s, kStart);  // vmovdqa; ret
+    REQUIRE(all.size() == 2);
+    CHECK(all[0].size == 5);
+    CHECK(all[0].probing == Probing::refused);
+  }
+  CHECK(!Bytes("\x41\x90\xc3"s).body().entry(0));  // xchg %eax,%r8d
+  CHECK(!Bytes("\x49\x90\xc3"s).body().entry(0));  // xchg %rax,%r8
+  CHECK(decode_x86("\x90"s, kStart).at(0).probing == Probing::emulated);
+}
+
+TEST_CASE("x86-64: ud0 and ud1 have operands") {
+  CHECK(Bytes("\x74\x05\x67\x0f\xb9\x40\x02\xc3"s).exits() == Addresses{7});  // je 1f; ud1; 1: ret
+  CHECK(Bytes("\x74\x03\x0f\xff\xc3\xc3"s).exits() == Addresses{5});
+  CHECK(decode_x86("\x0f\xb9\x40"s, kStart).empty());
+}
+
 TEST_CASE("arm64: returns, tail calls and tables") {
   // cbz x0,1f; ret; 1: b elsewhere
   CHECK(Bytes(Words{0xb4000040, 0xd65f03c0, 0x14001000}).exits() == Addresses{4, 8});
@@ -115,6 +134,9 @@ TEST_CASE("the ABIs") {
   CHECK(places(Arch::x86_64, Language::go, all) ==
         "%rax ? %rbx %rsi %r9 *(%rsp+8) *(%rsp+24) %r11 ");
   CHECK(places(Arch::arm64, Language::go, all) == "x0 ? x1 x4 x6 x8 x10 x12 ");
+  const Shape empty{Shape::Kind::aggregate, 1, 1};
+  CHECK(places(Arch::x86_64, Language::c, {empty, word}) == "? %rdi ");
+  CHECK(places(Arch::arm64, Language::c, {empty, word}) == "x0 x1 ");
 }
 
 TEST_CASE("names") {
@@ -123,6 +145,35 @@ TEST_CASE("names") {
   CHECK(name_of("_ZN4shop4ring17h0123456789abcdefE.llvm.42").text == "shop::ring");
   CHECK(name_of("work.part.0.cold").variant == Variant::cold);
   CHECK(name_of("work.resolver").text == "work.resolver");
+}
+
+TEST_CASE("a name that would demangle to gigabytes is left as it is") {
+  // Each template argument is a pair of the one before it.
+  std::string symbol = "_Z1fI1pIiiE";
+  for (const char last : "123456789ABCDEFGHIJKLMNOPQRSTU"s) {
+    symbol += "S0_IS"s + last + "_S" + last + "_E";
+    if (last == '1')
+      CHECK(name_of(symbol + "Evv").text == "f<p<int, int>, p<p<int, int>, p<int, int> > >");
+  }
+  symbol += "Evv";
+  CHECK(name_of(symbol).text == symbol);
+  CHECK(identity_of(symbol) == symbol);
+}
+
+TEST_CASE("so is one whose pack would take hours to find") {
+  std::string type = "iiE";
+  for (const char last : "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"s)
+    type = "S0_I" + type + 'S' + last + "_E";
+  const std::string symbol = "_Z1fIDp1pI" + type + "Evv";
+  CHECK(name_of(symbol).text == symbol);
+  CHECK(identity_of(symbol) == symbol);
+  CHECK(name_of("_Z1fIiEvDp1pI" + type).text == "f<int>");
+}
+
+TEST_CASE("the star of a Go receiver is no wildcard") {
+  const std::vector<Symbol> symbols{{"a", {"main.(*Conn).Read"}}, {"b", {"main.(*TLSConn).Read"}}};
+  CHECK(symbols_matching("main.(*Conn).*", symbols) == std::vector{symbols.data()});
+  CHECK(symbols_matching("main.(**Conn).*", symbols).size() == 2);
 }
 
 TEST_CASE("patterns") {
