@@ -1,11 +1,12 @@
 #include "catalog/function_search.h"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <filesystem>
 
 #include "base/files.h"
+#include "base/joined.h"
 #include "base/text.h"
 
 namespace proctap::catalog {
@@ -104,7 +105,7 @@ Error FunctionSearch::explain(const Search& search) const {
   const std::vector<std::string> near =
       nearest(lacks_file ? pattern.file : pattern.name, std::vector(known.begin(), known.end()),
               kMostSuggestions);
-  if (!near.empty()) error.hint = fmt::format("did you mean {}? ", fmt::join(near, ", "));
+  if (!near.empty()) error.hint = fmt::format("did you mean {}? ", joined(near, ", "));
   if (lacks_file) {
     error.cause += ": no file has that name";
     error.hint += "FILE is the base name after symbolic links; if it is loaded later, add --wait";

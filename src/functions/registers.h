@@ -1,6 +1,8 @@
 // The registers that calls and frames are described with, numbered as operands number them.
 #pragma once
 
+#include <fmt/core.h>
+
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -42,7 +44,7 @@ inline Operand in_register(Arch arch, Register one) {
   if (arch == Arch::x86_64) {
     operand.text = kX86.at(one);
   } else {
-    operand.text = one == stack_pointer(arch) ? "sp" : "x" + std::to_string(one);
+    operand.text = one == stack_pointer(arch) ? std::string("sp") : fmt::format("x{}", +one);
   }
   return operand;
 }

@@ -10,6 +10,7 @@
 
 #include "base/errors.h"
 #include "base/identifier.h"
+#include "base/joined.h"
 #include "base/text.h"
 
 namespace proctap::hits {
@@ -182,10 +183,8 @@ Result<wire_condition> compile(const Condition& condition, ArgType type, std::ui
 
 Error unknown_argument(std::string_view option, const std::string& name,
                        std::span<const std::string> known) {
-  std::string names;
-  for (const std::string& each : known) names += (names.empty() ? "" : ", ") + each;
   return usage_error(fmt::format("{}: no chosen marker has an argument named {}", option, name),
-                     "they have " + (known.empty() ? "no arguments" : names));
+                     "they have " + (known.empty() ? "no arguments" : joined(known, ", ")));
 }
 
 }  // namespace proctap::hits

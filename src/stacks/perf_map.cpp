@@ -41,7 +41,7 @@ std::string read_at(int fd, std::uint64_t position, std::size_t size) {
 Fd open_perf_map(const Owner& owner) {
   std::string root = target::root_of(target::live_thread(owner.pid));
   if (::faccessat(AT_FDCWD, root.c_str(), F_OK, AT_EACCESS) != 0 && owner.ns_pid == 0)
-    root = "/";  // it has ended
+    root.assign(1, '/');  // it has ended
   const auto folder = locate_in_root(root, "/tmp");
   if (!folder) return {};
   const std::string name = fmt::format("perf-{}.map", owner.ns_pid != 0 ? owner.ns_pid : owner.pid);
@@ -68,7 +68,7 @@ void PerfMap::update(int fd) {
   if (end > position_ + kMostAtOnce) {
     position_ = end - kMostAtOnce;
     last_read_.clear();
-    line_ = "?";  // which makes the rest of this line count for nothing
+    line_.assign(1, '?');  // which makes the rest of this line count for nothing
   }
   while (position_ < end) {
     const std::string bytes =

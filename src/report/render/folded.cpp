@@ -33,7 +33,7 @@ void append_level(std::string& line, std::string_view name) {
 // Tools take a line that starts with "#" for a comment, trim spaces, and take a number at the end
 // of the last name for a second weight.
 void protect_ends(std::string& line) {
-  if (line.front() == '#' || line.front() == ' ') line.insert(0, "_");
+  if (line.front() == '#' || line.front() == ' ') line.insert(line.begin(), '_');
   const std::size_t last = line.find_last_not_of("0123456789.");
   if (last != std::string::npos && line[last] == ' ') line[last] = '_';
 }

@@ -1,12 +1,13 @@
 #include "report/render/text_report.h"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <limits>
 #include <set>
 
 #include "base/duration_text.h"
+#include "base/joined.h"
 #include "report/model/ranking.h"
 #include "report/render/table.h"
 #include "report/words.h"
@@ -26,7 +27,7 @@ std::string duration_cell(std::optional<std::uint64_t> nanoseconds) {
 // A function is shown as -F names it.
 std::string with_modules(const std::string& name, const Modules& modules) {
   if (modules.empty()) return name;
-  return fmt::format("{}:{}", fmt::join(modules, ","), name.substr(name.find(':') + 1));
+  return fmt::format("{}:{}", joined(modules, ","), name.substr(name.find(':') + 1));
 }
 
 std::string indent(std::size_t depth) {
