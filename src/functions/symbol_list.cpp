@@ -89,7 +89,7 @@ std::vector<const Symbol*> symbols_called(const std::string& pattern,
 
 std::vector<const Symbol*> symbols_matching(std::string glob, std::span<const Symbol> symbols) {
   for (std::size_t at = 0; (at = glob.find("(*", at)) != std::string::npos;)
-    glob.insert(++at, "\\");
+    glob.insert(++at, 1, '\\');
   std::vector<const Symbol*> found;
   for (const Symbol& each : symbols) {
     // A thunk only adjusts `this`, and jumps to a function that the same glob is likely to match.
