@@ -45,7 +45,8 @@ Result<SharedFile> CodeFiles::mapped(target::Pid pid, const target::Mapping& map
       if (there == stamp) return SharedFile(cached(stamp));
       const bool is_rewritten =
           there && there->device == stamp.device && there->inode == stamp.inode;
-      if (!is_rewritten && file->generation == mapping.generation) last_resort = file;
+      const bool was_mapped = !file->origin.root.empty();  // a named one may be half written
+      if (was_mapped && !is_rewritten && file->generation == mapping.generation) last_resort = file;
     }
   }
   auto fd = target::open_mapped(pid, mapping);
@@ -131,6 +132,13 @@ Result<CodeFiles::OwnFile> CodeFiles::read(Fd fd, elf::FileOrigin origin, bool m
   if (file->probed_inode != 0) {
     if (OwnFile same = with_same_inode(*file)) file = std::move(same);
     by_inode_[file->probed_inode] = file;
+  }
+  // What was known of that inode without sites is known no more.
+  auto earlier = by_stamp_.lower_bound({stamp.device, stamp.inode});
+  while (earlier != by_stamp_.end() && earlier->first.device == stamp.device &&
+         earlier->first.inode == stamp.inode) {
+    earlier = earlier->second->state == CodeFile::State::open ? std::next(earlier)
+                                                              : by_stamp_.erase(earlier);
   }
   file->used_ns = clock_.now();
   return by_stamp_[stamp] = file;

@@ -130,6 +130,18 @@ TEST_CASE("a file is in use until it is unmapped") {
   CHECK(f.spaces.still_in_use(f.attachments.releasable()).empty());
 }
 
+TEST_CASE("what a file lacked while it was half written says nothing of a later run") {
+  ArmingFixture f(by_name());
+  const SharedFile half_written = f.file("job", {});
+  const Target& process = f.enter(kEndedPid);
+  f.announce_mapping(kEndedPid, *half_written);
+  std::filesystem::remove(half_written->origin.path);
+  f.spaces.queue_events();
+  f.spaces.on_exit(process, f.clock.time);
+  f.emitter.gaps().report();
+  CHECK(f.log.take() == "gap too_brief 0ms");
+}
+
 TEST_CASE("a known file is armed for the next run, though its process has ended") {
   ArmingFixture f(by_name());
   const Target& process = f.enter(kEndedPid);
