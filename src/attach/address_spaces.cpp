@@ -192,6 +192,13 @@ void AddressSpaces::add(Update& update, const target::Mapping& mapping, Since ma
     return open_gap(update, GapReason::replaced, mapping.path,
                     copied_up_error().within("cannot arm the markers in " + mapping.path));
   }
+  // A file that has been rewritten since does not show what the process ran.
+  const bool is_newer = mapped_ns && (static_cast<std::int64_t>(file->stamp.changed_ns) >
+                                          emitter_.unix_ns(*mapped_ns) ||
+                                      file->stamp.size <= mapping.offset);
+  if (is_newer && !attachments_.plan(file) && !target::may_still_map(identity.pid, mapping)) {
+    return report_too_brief(update, mapping);
+  }
   if (file->unreadable) open_gap(update, GapReason::refused, file->origin.path, *file->unreadable);
   if (options_.explain && !std::exchange(file->explained, true) && !attachments_.plan(file)) {
     emitter_.emit(
@@ -211,19 +218,24 @@ void AddressSpaces::on_unopened(Update& update, const target::Mapping& mapping,
                                 const Error& error) {
   if (target::is_mere_memory(mapping)) return;
   const Identity& identity = update.process.identity;
-  const Since since = update.exposure.since;
   if (const SharedFile likely = files_.likely(mapping)) update.regions.map(mapping, likely);
   if (target::may_still_map(identity.pid, mapping)) {
     open_gap(update, GapReason::refused, mapping.path, error);
-    retry_later(identity.pid, since.value_or(clock_.now()));
-  } else if (since) {
+    retry_later(identity.pid, update.exposure.since.value_or(clock_.now()));
+  } else {
+    report_too_brief(update, mapping);
+  }
+}
+
+void AddressSpaces::report_too_brief(const Update& update, const target::Mapping& mapping) {
+  if (const Since since = update.exposure.since) {
     emitter_.gaps().add({GapReason::too_brief,
                          mapping.path,
                          {"a process was done with " + mapping.path +
                               " before it could be read, so any hits there are missing",
                           "name the file with --binary, by a path outside its container"},
                          *since,
-                         identity.view()});
+                         update.process.identity.view()});
   }
 }
 
@@ -299,10 +311,14 @@ std::uint64_t AddressSpaces::retry() {
 }
 
 void AddressSpaces::store(Update& update, std::uint64_t time) {
-  spaces_[update.process.identity.pid].updated_ns = time;
-  spaces_[update.process.identity.pid].regions =
-      update.regions.all().empty() ? nullptr
-                                   : std::make_shared<const Regions>(std::move(update.regions));
+  const Pid pid = update.process.identity.pid;
+  for (const auto& [end, region] : regions_of(pid).all()) {
+    if (region.file->has_sites() && !update.regions.find(*region.file))
+      spaces_[pid].unmapped_ns = time;
+  }
+  spaces_[pid].regions = update.regions.all().empty()
+                             ? nullptr
+                             : std::make_shared<const Regions>(std::move(update.regions));
 }
 
 void AddressSpaces::arm_named(const Target& process) {
@@ -335,8 +351,8 @@ void AddressSpaces::on_fork(const Target& child, const Target* parent, std::uint
   const auto inherited = parent != nullptr ? spaces_.find(parent->identity.pid) : spaces_.end();
   if (inherited == spaces_.end()) return read_new(child, time);
 
-  // A parent's gaps may be its child's too, and it may have mapped other files since the fork.
-  const bool is_alike = inherited->second.gaps.empty() && inherited->second.updated_ns <= time;
+  // A parent's gaps may be its child's too, and it may have unmapped a file since the fork.
+  const bool is_alike = inherited->second.gaps.empty() && inherited->second.unmapped_ns <= time;
   spaces_[child.identity.pid].regions = std::shared_ptr(inherited->second.regions);
   const Space& heritage = spaces_[parent->identity.pid];
   if (held_) spaces_[child.identity.pid].armed_while_held = heritage.armed_while_held;

@@ -89,7 +89,7 @@ class AddressSpaces {
   struct Space {
     std::shared_ptr<const Regions> regions{};  // shared with a child until either maps something
     OpenGaps gaps{};
-    std::uint64_t updated_ns = 0;  // `regions` has nothing that was mapped later
+    std::uint64_t unmapped_ns = 0;  // when `regions` last lost a file that has sites
     Regions armed_while_held{};
     std::map<std::string, emit::OpenGap> copies{};  // that the hold has seen made, by file
   };
@@ -114,6 +114,7 @@ class AddressSpaces {
   void read_all(Since since);
   void add(Update& update, const target::Mapping& mapping, Since mapped_ns);
   void on_unopened(Update& update, const target::Mapping& mapping, const Error& error);
+  void report_too_brief(const Update& update, const target::Mapping& mapping);
   void check_protection(Update& update, const target::Mapping& mapping, const Plan& plan);
   void check_second_copy(Update& update, const target::Mapping& mapping, const CodeFile& file,
                          const Plan& plan);

@@ -50,7 +50,8 @@ def true_stories(steps, copies, selected, ready):
 
 def story_of(events):
     detail = {"fork": "ppid", "exec": "exe", "exit": "exit_code"}
-    return [(e["type"], e.get(detail.get(e["type"]))) for e in events if e["type"] != "marker"]
+    return [(e["type"], e.get(detail.get(e["type"]))) for e in events
+            if e["type"] not in ("marker", "gap")]
 
 
 def check_hits(steps, events, copies, selected, ready):

@@ -75,6 +75,15 @@ def test_a_library_that_is_gone_before_it_is_read(proctap, programs, ledger, cou
     assert len(ledger.check(events)) == 2 and reasons(events) == {"too_brief"}
 
 
+def test_a_program_that_is_emptied_before_it_is_read(proctap, children, ledger, counted):
+    trace = proctap.trace("--exe", counted.name, *COUNTED)
+    with frozen(trace):
+        children.start(counted, "hit 2", env=ledger.env).wait()
+        counted.write_bytes(b"")
+    events = trace.stop()
+    assert len(ledger.check(events)) == 2 and reasons(events) == {"too_brief"}
+
+
 @pytest.mark.parametrize("first", ["with markers", "without"])
 def test_fresh_files_with_the_path_and_inode_of_an_old_one(
     proctap, programs, children, ledger, workdir, unique_name, first

@@ -100,16 +100,21 @@ TEST_CASE("a child that was forked before a loss in the side band is read from /
   CHECK(f.links.live.size() == 2);
 }
 
-TEST_CASE("a child whose fork is heard of late is not given its parent's later mappings alone") {
-  ArmingFixture f(by_name());
+TEST_CASE("a child whose fork is heard of late keeps what its parent has unmapped since") {
+  ArmingFixture f(by_pid());
   const Target& parent = f.enter(kEndedPid);
-  const MemoryMap code = map_code(*f.file("at the fork"));
+  const SharedFile inherited = f.file("inherited");
+  const MemoryMap code = map_code(*inherited);
+  f.announce_mapping(kEndedPid, *inherited);
+  hear_side_band(f);
   const std::uint64_t fork_time = f.clock.time;
   f.pass_time(1);
-  f.announce_mapping(kEndedPid, *f.file("later"));
+  f.next_address = 0;
+  f.announce_mapping(kEndedPid, *f.file("later", {}));
   hear_side_band(f);
+  f.log.take();
   f.spaces.on_fork(f.enter(), &parent, fork_time);
-  CHECK(f.links.live.size() == 2);
+  CHECK(f.log.take().starts_with("attach inherited alone"));
 }
 
 TEST_CASE("a file that only an unannounced target maps is in use") {
