@@ -210,7 +210,8 @@ def test_a_bad_configuration_leaves_the_old_one_running(service, target, marker,
     service.start(exe=marker, marker="test:tick")
     rotated = service.output.rename(service.output.with_suffix(".old"))
     assert words in service.reload(exe=marker, **mistake)
-    assert "the old configuration still holds" in service.process.stderr
+    service.process.until(lambda: "the old configuration still holds" in service.process.stderr,
+                          "the message")
     target.ask("tick 4")
     target.ask("text unseen")
     assert service.stop(rotated, service.output).of("marker").values("name") == ["tick"] * 4
