@@ -46,6 +46,9 @@ void AddressSpaces::apply_events() {
     apply(*process, UINT64_MAX);
   }
   if (const Since since = queue_.take_loss()) {
+    for (const auto& [pid, process] : processes_) {
+      if (late_since(process, *since)) attachments_.on_all_fresh(pid);
+    }
     read_all(since);
     emitter_.gaps().add({GapReason::unwatched,
                          {},
@@ -159,6 +162,7 @@ void AddressSpaces::read_new(const Target& process, std::uint64_t time) {
 // For a process some of whose events from that time on have been lost.
 void AddressSpaces::read_unheard(const Target& process, std::uint64_t time) {
   const Since since = late_since(process, time);
+  if (since) attachments_.on_all_fresh(process.identity.pid);
   read(process, since);
   if (!since) return;
   emitter_.gaps().add({GapReason::unwatched,
@@ -179,13 +183,13 @@ void AddressSpaces::read_all(Since since) {
 void AddressSpaces::add(Update& update, const target::Mapping& mapping, Since mapped_ns) {
   const Identity& identity = update.process.identity;
   const auto at_path = files_.mapped(identity.pid, mapping);
-  if (!at_path) return on_unopened(update, mapping, at_path.error());
+  if (!at_path) return on_unopened(update, mapping, mapped_ns, at_path.error());
   const bool may_be_older =
       !mapped_ns || emitter_.unix_ns(*mapped_ns) - std::int64_t{kSecond} <
                         static_cast<std::int64_t>((*at_path)->stamp.changed_ns);
   const auto version =
       may_be_older ? files_.version_mapped(identity.pid, mapping, *at_path) : at_path;
-  if (!version) return on_unopened(update, mapping, version.error());
+  if (!version) return on_unopened(update, mapping, mapped_ns, version.error());
   const SharedFile& file = *version;
   if (!file) {
     if (attachments_.plan(*at_path) == nullptr) return;
@@ -214,12 +218,15 @@ void AddressSpaces::add(Update& update, const target::Mapping& mapping, Since ma
   update.regions.map(mapping, file);
 }
 
-void AddressSpaces::on_unopened(Update& update, const target::Mapping& mapping,
+void AddressSpaces::on_unopened(Update& update, const target::Mapping& mapping, Since mapped_ns,
                                 const Error& error) {
   if (target::is_mere_memory(mapping)) return;
   const Identity& identity = update.process.identity;
-  if (const SharedFile likely = files_.likely(mapping)) update.regions.map(mapping, likely);
+  const SharedFile likely = files_.likely(mapping);
+  if (likely) update.regions.map(mapping, likely);
   if (target::may_still_map(identity.pid, mapping)) {
+    // The retry will not know that the mapping is fresh.
+    if (likely && mapped_ns) attachments_.on_fresh_mapping(*likely, identity.pid, *mapped_ns);
     open_gap(update, GapReason::refused, mapping.path, error);
     retry_later(identity.pid, update.exposure.since.value_or(clock_.now()));
   } else {
@@ -374,7 +381,7 @@ void AddressSpaces::on_exec(const Target& process, std::uint64_t time, bool lead
   if (spaces_.contains(pid)) apply(process, time);
   spaces_[pid] = {};
   retries_.erase(pid);
-  attachments_.on_exec(pid);
+  attachments_.on_all_fresh(pid);
   if (leader_replaced) attachments_.relink(process.identity, late_since(process, time));
 
   const bool is_heard = queue_.skip_to_exec(pid, time);

@@ -113,7 +113,8 @@ class AddressSpaces {
   void read_new(const Target& process, std::uint64_t time);
   void read_all(Since since);
   void add(Update& update, const target::Mapping& mapping, Since mapped_ns);
-  void on_unopened(Update& update, const target::Mapping& mapping, const Error& error);
+  void on_unopened(Update& update, const target::Mapping& mapping, Since mapped_ns,
+                   const Error& error);
   void report_too_brief(const Update& update, const target::Mapping& mapping);
   void check_protection(Update& update, const target::Mapping& mapping, const Plan& plan);
   void check_second_copy(Update& update, const target::Mapping& mapping, const CodeFile& file,

@@ -104,7 +104,7 @@ void Attachments::on_fresh_mapping(const CodeFile& file, Pid pid, std::uint64_t 
   }
 }
 
-void Attachments::on_exec(Pid pid) {
+void Attachments::on_all_fresh(Pid pid) {
   for (auto& [file, entry] : entries_) {
     if (entry.armed.plan().shadowed_semaphore != 0) entry.armed.detach(pid);
   }

@@ -49,9 +49,9 @@ class Attachments {
   // A process's links die with its leader thread. This makes them anew.
   void relink(const Identity& process, Since since);
   // A fresh mapping is not relocated, so a link that had to wait for that must go. An exec makes
-  // all of a process's mappings fresh.
+  // all of a process's mappings fresh, and after lost news any of them may be.
   void on_fresh_mapping(const CodeFile& file, Pid pid, std::uint64_t time);
-  void on_exec(Pid pid);
+  void on_all_fresh(Pid pid);
   void on_exit(Pid pid);
   // A target has forked a child that is none.
   void on_stray_child(Pid parent, Pid child) { strays_.add(parent, child, context_.clock.now()); }

@@ -207,6 +207,23 @@ def test_a_semaphore_in_a_page_that_is_mapped_twice(proctap, programs, children,
     ledger.check(proctap.record(*COUNTED, "--", program, "hit 2", "fork 2", env=ledger.env))
 
 
+@pytest.mark.host_only
+def test_such_a_library_is_loaded_again_while_no_file_can_be_opened(
+        proctap, programs, children, ledger, counted, pid_namespace, workdir):
+    programs.build("counted.c", "-fuse-ld=lld", "-DLIBRARY", "-shared", "-fPIC", name="lower/a.so")
+    mount_overlay(children, pid_namespace, workdir)
+    load = f"load {workdir}/merged/a.so"
+    process = programs.start(counted, env=ledger.env, inside=pid_namespace)
+    process.ask(load)
+    trace = proctap.trace("--exe", counted, *COUNTED, inside=pid_namespace)
+    hit_until_written(trace, process, "library")
+    with no_more_descriptors(trace):
+        process.ask(load)
+        trace.wait_for("gap", reason="refused")
+    hit_until_written(trace, process, "library")
+    ledger.check(trace.stop())
+
+
 def test_a_second_copy_of_a_library(proctap, programs):
     plugin = programs.library("plugin.c")
     program = programs.build("twice.c", text="""
