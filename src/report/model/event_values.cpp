@@ -16,7 +16,7 @@ bool is_there(ValueState state) {
   return state == ValueState::whole || state == ValueState::truncated;
 }
 
-std::string_view flaw_of(Text value) {
+std::string_view flaw_of_text(Text value) {
   switch (value.state) {
     case ValueState::whole: return is_utf8(value.text) ? "" : "invalid_utf8";
     case ValueState::truncated: return "truncated";
@@ -60,8 +60,8 @@ struct FlawFinder {
     if (!reason.empty()) flaws.push_back({valid_utf8(name), reason});
   }
 
-  void field(std::string_view name, Text value) { add(name, flaw_of(value)); }
-  void field(std::string_view name, const Argv& argv) { add(name, report::flaw_of(argv)); }
+  void field(std::string_view name, Text value) { add(name, flaw_of_text(value)); }
+  void field(std::string_view name, const Argv& argv) { add(name, flaw_of(argv)); }
   void field(std::string_view name, std::string_view text, FieldFlags /*flags*/ = 0) {
     field(name, Text{text});
   }
@@ -74,7 +74,7 @@ struct FlawFinder {
     visit_fields(*this, marker.process);
     const Value* value = marker.args.data();
     for (const Parameter& parameter : marker.info->parameters) {
-      const std::string_view reason = flaw_of(Text{
+      const std::string_view reason = flaw_of_text(Text{
           parameter.type == ArgType::str ? value->text : "", state_of(parameter.type, *value)});
       if (!reason.empty()) add("args." + parameter.name, reason);
       ++value;
@@ -169,7 +169,7 @@ std::vector<Flaw> flaws_of(const event::Marker& marker) {
 }
 
 std::string_view flaw_of(const Argv& argv) {
-  if (argv.state != ValueState::whole) return flaw_of(Text{{}, argv.state});
+  if (argv.state != ValueState::whole) return flaw_of_text(Text{{}, argv.state});
   if (argv.redacted) return "redacted";
   return std::ranges::all_of(argv.words, is_utf8) ? "" : "invalid_utf8";
 }

@@ -100,7 +100,9 @@ struct Fixture {
   Fixture() {
     REQUIRE(::mkdtemp(folder.data()) != nullptr);
     path = folder + "/events";
-    ::dup2(Fd(::creat((folder + "/stderr").c_str(), 0600)).get(), STDERR_FILENO);
+    const Fd file(
+        ::open((folder + "/stderr").c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
+    ::dup2(file.get(), STDERR_FILENO);
   }
   Fixture(const Fixture&) = delete;
   Fixture& operator=(const Fixture&) = delete;
@@ -121,8 +123,8 @@ struct Fixture {
   // The output is the other end of `reader`.
   void open_stream(bool socket) {
     std::array<int, 2> ends{};
-    REQUIRE((socket ? ::socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) : ::pipe(ends.data())) ==
-            0);
+    REQUIRE((socket ? ::socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data())
+                    : ::pipe2(ends.data(), O_CLOEXEC)) == 0);
     reader.reset(ends[0]);
     const Fd writer(ends[1]);
     open({"/dev/fd/" + std::to_string(writer.get())});
@@ -167,7 +169,7 @@ struct Fixture {
 
   std::string folder = fs::temp_directory_path() / "proctap-output-XXXXXX";
   std::string path;
-  Fd real_stderr{::dup(STDERR_FILENO)};
+  Fd real_stderr{::fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0)};
   Samples samples;
   Fd reader;
   std::unique_ptr<Output> output;
@@ -360,7 +362,7 @@ TEST_CASE_FIXTURE(Fixture, "a FIFO's reader may come later") {
   open({path});
   put_markers(1'000);
   REQUIRE(eventually([&] { return contains(warnings(), "nothing reads"); }));
-  reader.reset(::open(path.c_str(), O_RDONLY));
+  reader.reset(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   CHECK(numbered_lines(finish_and_read()) == accepted);
 }
 
