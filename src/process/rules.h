@@ -40,7 +40,7 @@ struct NumberedSelector {
   std::string_view option;
   std::string text;
 
-  auto operator<=>(const NumberedSelector&) const = default;
+  auto operator<=>(const NumberedSelector&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 // The selectors that may match nothing, each at the position by which the kernel knows it.

@@ -24,7 +24,7 @@ int main(int argc, char** argv) {
     reinterpret_cast<void (*)()>(dlsym(plugin, "fire"))();
     dlclose(plugin);
   }
-  shop::Till::ring(std::atoi(argv[1]));
+  shop::Till::ring(static_cast<int>(std::strtol(argv[1], nullptr, 10)));
   if (fork() == 0) descend(1);
   wait(nullptr);
 }

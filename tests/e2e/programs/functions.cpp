@@ -24,10 +24,13 @@ struct Till {
 OPAQUE Till::Till(int start) : total(start) {}
 OPAQUE Till::~Till() { sink = total; }
 OPAQUE long Till::ring(int amount) { return total += amount; }
-OPAQUE long Till::ring(const char* code, const Item& item) { return ring(code[0] + item.price); }
+OPAQUE long Till::ring(const char* code, const Item& item) {
+  return ring(static_cast<int>(code[0] + item.price));
+}
 OPAQUE bool Till::operator()(int amount) const { return amount < total; }
 
 // The class is passed, and returned, through a pointer.
+// NOLINTNEXTLINE(performance-unnecessary-value-param)
 OPAQUE std::string label(std::string prefix, int number) { return prefix + std::to_string(number); }
 
 template <typename T>

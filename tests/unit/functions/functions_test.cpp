@@ -1,4 +1,5 @@
 #include <doctest/doctest.h>
+#include <fmt/core.h>
 
 #include "catalog/function_pattern.h"
 #include "functions/abi.h"
@@ -163,7 +164,7 @@ TEST_CASE("a name that would demangle to gigabytes is left as it is") {
 TEST_CASE("so is one whose pack would take hours to find") {
   std::string type = "iiE";
   for (const char last : "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"s)
-    type = "S0_I" + type + 'S' + last + "_E";
+    type = fmt::format("S0_I{}S{}_E", type, last);
   const std::string symbol = "_Z1fIDp1pI" + type + "Evv";
   CHECK(name_of(symbol).text == symbol);
   CHECK(identity_of(symbol) == symbol);
