@@ -60,7 +60,8 @@ void append(std::string& bytes, const T& value) {
   append(own.capture.bytes, piece);
   for (std::uint64_t at = pointer; at < pointer + piece.size; ++at) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): memcpy would be checked by a sanitizer
-    own.capture.bytes += +*reinterpret_cast<const volatile char*>(at);
+    const char byte = *reinterpret_cast<const volatile char*>(at);
+    own.capture.bytes += byte;
   }
 }
 
