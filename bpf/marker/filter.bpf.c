@@ -3,14 +3,7 @@
 
 #define SECOND 1000000000ULL
 
-// By spec.
-struct {
-  __uint(type, BPF_MAP_TYPE_HASH);
-  __uint(map_flags, BPF_F_NO_PREALLOC);
-  __uint(max_entries, WIRE_SPECS);
-  __type(key, __u32);
-  __type(value, struct wire_filter);
-} filters SEC(".maps");
+SPEC_MAP(struct wire_filter) filters SEC(".maps");
 
 // By marker: the current second in the upper half, and its hits in the lower.
 struct {
@@ -61,7 +54,7 @@ __noinline int condition_holds(__u32 slot, const struct wire_condition* conditio
 __noinline int passes_filter(__u32 slot) {
   struct hit* hit = hit_in(slot);
   if (!hit) return 0;
-  const struct wire_filter* filter = bpf_map_lookup_elem(&filters, &hit->header.detail);
+  const struct wire_filter* filter = find_by_spec(&filters, &hit->header.detail);
   if (!filter) return 0;
   for (__u64 i = 0; i < WIRE_CONDITIONS && i < filter->count; i++) {
     if (!condition_holds(slot, &filter->conditions[i])) return 0;

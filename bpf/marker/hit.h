@@ -50,13 +50,29 @@ struct {
   __uint(value_size, 1);
 } marker_slots SEC(".maps") __weak;
 
-struct {
-  __uint(type, BPF_MAP_TYPE_HASH);
-  __uint(map_flags, BPF_F_NO_PREALLOC);
-  __uint(max_entries, WIRE_SPECS);
-  __type(key, __u32);
-  __type(value, struct wire_spec);
-} specs SEC(".maps") __weak;
+// A holder for a hash by spec, which the tracer makes when it has a first entry: kernel/spec_map.h.
+#define SPEC_MAP(type_of_value)                      \
+  struct {                                           \
+    __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);        \
+    __uint(max_entries, 1);                          \
+    __type(key, __u32);                              \
+    __array(                                         \
+        values, struct {                             \
+          __uint(type, BPF_MAP_TYPE_HASH);           \
+          __uint(map_flags, BPF_F_NO_PREALLOC);      \
+          __uint(max_entries, 1);                    \
+          __uint(key_size, sizeof(__u32));           \
+          __uint(value_size, sizeof(type_of_value)); \
+        });                                          \
+  }
+
+static __always_inline void* find_by_spec(void* holder, const __u32* id) {
+  __u32 only = 0;
+  void* hash = bpf_map_lookup_elem(holder, &only);
+  return hash ? bpf_map_lookup_elem(hash, id) : NULL;
+}
+
+SPEC_MAP(struct wire_spec) specs SEC(".maps") __weak;
 
 // What became of a hit: one of these, or the wire_stage at which it was lost.
 // One that neither begins nor ends a call of its function is IGNORED, and is not counted at all.
@@ -83,7 +99,7 @@ static __always_inline struct hit* hit_in(__u32 slot) {
 static __always_inline struct wire_spec* find_spec(const __u32* id) {
   __u64 index = *id;
   OPAQUE(index);
-  return index < WIRE_QUICK_SPECS ? &shared.specs[index] : bpf_map_lookup_elem(&specs, id);
+  return index < WIRE_QUICK_SPECS ? &shared.specs[index] : find_by_spec(&specs, id);
 }
 
 static __always_inline struct wire_spec* spec_of(struct hit* hit) {

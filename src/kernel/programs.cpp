@@ -185,7 +185,6 @@ void Programs::configure(const Options& options) {
   bpf_map__set_max_entries(maps.marker_slots, markers ? settings_.marker_slots : 1);
   bpf_map__set_value_size(maps.marker_slots, marker_slot_size(settings_));
   bpf_map__set_max_entries(maps.slot_hits, own_slots() * WIRE_QUICK_MARKERS);
-  if (settings_.filters == 0) bpf_map__set_max_entries(maps.filters, 1);
   if (!options.collect && options.rate_limit == 0) bpf_map__set_max_entries(maps.rates, 1);
   if (options.spans) bpf_map__set_max_entries(maps.open_spans, kMostOpenSpans);
   if (options.stats) bpf_map__set_max_entries(maps.rows, options.max_keys + WIRE_MARKERS);
@@ -201,6 +200,8 @@ void Programs::view_maps() {
   rows_ = decltype(rows_)(bpf_map__fd(maps.rows), row_size());
   open_spans_ = decltype(open_spans_)(bpf_map__fd(maps.open_spans));
   other_hits_ = decltype(other_hits_)(bpf_map__fd(maps.other_hits));
+  specs_ = decltype(specs_)(bpf_map__fd(maps.specs));
+  filters_ = decltype(filters_)(bpf_map__fd(maps.filters));
 }
 
 Programs::~Programs() {
@@ -351,20 +352,16 @@ void Programs::add_keyed_row(const wire_row_key& key) {
 }
 
 bool Programs::put_spec(std::uint32_t id, const wire_spec& spec, const wire_filter& filter) {
-  const auto& maps = skeleton_->maps;
   if (!other_hits_.insert(spec.marker, {}) && errno != EEXIST) return false;
-  if (filter.count > 0 &&
-      bpf_map_update_elem(bpf_map__fd(maps.filters), &id, &filter, BPF_ANY) != 0)
-    return false;
-  if (id >= WIRE_QUICK_SPECS)
-    return bpf_map_update_elem(bpf_map__fd(maps.specs), &id, &spec, BPF_ANY) == 0;
+  if (filter.count > 0 && !filters_.put(id, filter)) return false;
+  if (id >= WIRE_QUICK_SPECS) return specs_.put(id, spec);
   shared().specs[id] = spec;
   return true;
 }
 
 void Programs::erase_spec(std::uint32_t id) {
-  bpf_map_delete_elem(bpf_map__fd(skeleton_->maps.specs), &id);
-  bpf_map_delete_elem(bpf_map__fd(skeleton_->maps.filters), &id);
+  specs_.erase(id);
+  filters_.erase(id);
 }
 
 std::size_t Programs::largest_record() const {

@@ -12,6 +12,7 @@
 #include "kernel/inodes.h"
 #include "kernel/links.h"
 #include "kernel/marker_maps.h"
+#include "kernel/spec_map.h"
 #include "proctap/error.h"
 #include "proctap/options.h"
 #include "wire.h"
@@ -98,6 +99,8 @@ class Programs final : public MarkerMaps, public Inodes {
   BpfMap<wire_row_key, wire_row> rows_;
   BpfMap<wire_span_key, wire_open_span> open_spans_;
   BpfMap<std::uint32_t, wire_hits> other_hits_;
+  SpecMap<wire_spec> specs_;  // those beyond WIRE_QUICK_SPECS
+  SpecMap<wire_filter> filters_;
   MemoryMap slot_hits_;
   Fd scan_link_;
   std::vector<Fd> tracepoint_links_;
