@@ -148,4 +148,4 @@ def test_every_hit_is_accounted_for_under_random_faults(root, proctap, children,
         played.trace.tracer.events.clear()
     print(dict(totals))
     # Gaps that covered everything would pass the check above.
-    assert totals["written"] > totals["missing"] > 0
+    assert totals["written"] > totals["missing"] - totals["lost"] > 0

@@ -224,6 +224,22 @@ def test_such_a_library_is_loaded_again_while_no_file_can_be_opened(
     ledger.check(trace.stop())
 
 
+@pytest.mark.host_only
+def test_such_a_library_is_loaded_again_while_the_side_band_is_full(
+        proctap, programs, ledger, counted, library):
+    shadowed = programs.library("counted.c", "-fuse-ld=lld", "-DLIBRARY", name="libshadowed.so")
+    process = programs.start(counted, env=ledger.env)
+    os.sched_setaffinity(process.pid, {min(os.sched_getaffinity(0))})  # each CPU has a buffer
+    process.ask(f"load {shadowed}")
+    trace = proctap.trace("--exe", counted, *COUNTED)
+    with frozen(trace):
+        for path in [library] * 1500 + [shadowed]:
+            process.ask(f"load {path}")
+    trace.wait_for("gap", reason="unwatched")
+    hit_until_written(trace, process, "library")
+    ledger.check(trace.stop())
+
+
 def test_a_second_copy_of_a_library(proctap, programs):
     plugin = programs.library("plugin.c")
     program = programs.build("twice.c", text="""

@@ -2,6 +2,7 @@
 
 import os
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -550,8 +551,8 @@ def test_a_sink_that_throws_lets_the_command_go(installed, root, children, progr
         run = children.start(embedder, event, "sh", "-c", script, env=installed.env)
         assert run.read_line() == "done"
         run.until(lambda: "thrown" in run.stderr, "the exception to leave run()")
-        # The tracer still exists, but has no lease left that a writer would wait for.
-        os.close(os.open(plugin, os.O_WRONLY | os.O_NONBLOCK))
+        # The tracer still exists, but keeps no lease that a writer would wait for.
+        run.until(lambda: f" {run.pid} " not in Path("/proc/locks").read_text(), "its leases to end")
         assert run.finish() == 0
     # At the exec, nobody has yet been told of a command that would wait for a debugger.
     run = children.start(embedder, 3, "echo", "done", env={**installed.env, "STOPPED": "1"})

@@ -86,6 +86,7 @@ def test_every_threads_messages_are_events_in_order(collector, target, workdir):
     obstacle = workdir / "events.jsonl.1"
     (obstacle / "file").mkdir(parents=True)
     target.ask("tick 200")
+    collector.wait_for("cannot rotate")  # two messages at the same moment have no order
     stop(child)
     events = parse_events(contents(collector.path))
     events.check_run()
