@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import select
 import signal
 import statistics
 import subprocess
@@ -74,6 +75,9 @@ class Process:
         """Closes its input, waits for a clean end, and returns its CPU seconds."""
         assert self.popen.stdin
         self.popen.stdin.close()
+        with open(os.pidfd_open(self.pid), "rb") as end:
+            check(bool(select.select([end], [], [], PATIENCE_SECONDS)[0]),
+                  f"{self.name} took too long to end")
         _, status, usage = os.wait4(self.pid, 0)
         self.popen.returncode = os.waitstatus_to_exitcode(status)
         check(self.popen.returncode == 0, f"{self.name} ended with {self.popen.returncode}")
