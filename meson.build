@@ -3,11 +3,13 @@ project(
   version: '0.1.0',
   license: 'MIT',
   meson_version: '>= 1.0',
-  default_options: ['cpp_std=c++20', 'warning_level=2', 'buildtype=release'],
+  # Most of a file's compile time goes to library headers, so a target's files are compiled together.
+  default_options: ['cpp_std=c++20', 'warning_level=2', 'buildtype=release', 'unity=on', 'unity_size=10'],
 )
 
 add_project_arguments(
   '-Wshadow', '-Wconversion', '-Wno-sign-conversion', '-Wno-missing-field-initializers',
+  '-Wno-subobject-linkage',  # it takes the files of a unit for headers
   language: 'cpp',
 )
 

@@ -14,7 +14,7 @@ namespace {
 using hits::Condition;
 using hits::Spec;
 
-constexpr std::size_t kMostRemembered = 4096;  // names and paths, to explain a pattern with
+constexpr std::size_t kMostNamesKept = 4096;  // names and paths, to explain a pattern with
 
 // Each link costs a descriptor, and the kernel a walk over all the processes that map the file.
 constexpr std::size_t kMostPidsWithOwnLinks = 32;
@@ -131,9 +131,9 @@ void Planner::remember(const CodeFile& file) {
   if (file.content.excess) mistake_ = file.content.excess;
   search_.look_at(file.origin.path, file.content);
   if (all_matched()) return;
-  if (seen_paths_.size() < kMostRemembered) seen_paths_.insert(file.origin.path);
+  if (seen_paths_.size() < kMostNamesKept) seen_paths_.insert(file.origin.path);
   for (const Site& site : file.content.sites) {
-    if (!site.function && seen_markers_.size() < kMostRemembered)
+    if (!site.function && seen_markers_.size() < kMostNamesKept)
       seen_markers_.insert(site.provider + ':' + site.name);
   }
 }

@@ -14,8 +14,6 @@ namespace {
 constexpr std::size_t kDeepestMacro = 32;
 constexpr std::size_t kMostExpansionSteps = 1U << 18U;
 
-using Tokens = std::span<const Token>;
-
 class Preprocessor {
  public:
   Result<std::vector<Token>> run(Tokens tokens) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -16,6 +17,8 @@ struct Token {
   bool starts_line = false;
   std::string_view comment{};  // the one on the lines just before it, without its delimiters
 };
+
+using Tokens = std::span<const Token>;
 
 // Lines end with LF. An error starts with the number of its line.
 Result<std::vector<Token>> tokenize(std::string_view text);

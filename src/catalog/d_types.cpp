@@ -9,8 +9,6 @@
 namespace proctap::catalog {
 namespace {
 
-using Tokens = std::span<const Token>;
-
 bool is_among(std::string_view word, std::initializer_list<std::string_view> words) {
   return std::find(words.begin(), words.end(), word) != words.end();
 }

@@ -7,14 +7,13 @@
 #include <nlohmann/json.hpp>
 
 #include "base/diagnostics.h"
+#include "catalog/listing.h"
 #include "catalog/signature.h"
 
 namespace proctap::catalog {
 namespace {
 
 using Json = nlohmann::ordered_json;
-
-constexpr std::size_t kWidestNameColumn = 48;
 
 struct Listed {
   const Site* entry = nullptr;  // or the site that was skipped

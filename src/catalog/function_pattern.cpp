@@ -6,15 +6,15 @@
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "catalog/pattern.h"
 #include "catalog/signature.h"
 
 namespace proctap::catalog {
 namespace {
 
-constexpr std::size_t kLongestPattern = 4096;
 constexpr std::size_t kNone = std::string_view::npos;
 
-Error malformed(std::string cause) {
+Error malformed_function(std::string cause) {
   return usage_error(std::move(cause),
                      "write [FILE:]NAME[(ARG:TYPE, ...)][ -> TYPE], such as 'readline() -> str' or "
                      "'libssl*:SSL_write(ssl:ptr, data:bytes[size], size:int)'");
@@ -36,7 +36,7 @@ Result<> take_result(std::string_view& text, FunctionPattern& pattern) {
   pattern.has_arrow = true;
   if (type == "void") return {};
   if (type.empty() || type.find_first_of(",=[") != kNone || type == "bytes") {
-    return malformed("'->' takes one type that needs no length, or void");
+    return malformed_function("'->' takes one type that needs no length, or void");
   }
   auto result = parse_arguments(fmt::format("result:{}", type));
   PROCTAP_TRY(result);
@@ -47,7 +47,7 @@ Result<> take_result(std::string_view& text, FunctionPattern& pattern) {
 // Takes `(ARG:TYPE, ...)` off the end. A name can have parentheses too, as Go's methods do.
 Result<> take_arguments(std::string_view& text, FunctionPattern& pattern) {
   if (std::ranges::count(text, '(') != std::ranges::count(text, ')')) {
-    return malformed("its parentheses do not pair up");
+    return malformed_function("its parentheses do not pair up");
   }
   if (!text.ends_with(')')) return {};
   std::size_t open = text.size() - 1;
@@ -72,7 +72,7 @@ std::size_t end_of_file(std::string_view text) {
   return kNone;
 }
 
-Result<FunctionPattern> parse_parts(std::string_view text) {
+Result<FunctionPattern> parse_function_parts(std::string_view text) {
   FunctionPattern pattern{std::string(text)};
   PROCTAP_TRY(take_result(text, pattern));
   PROCTAP_TRY(take_arguments(text, pattern));
@@ -81,12 +81,13 @@ Result<FunctionPattern> parse_parts(std::string_view text) {
     text = trim(text.substr(colon + 1));
   }
   pattern.name = text;
-  if (text.empty()) return malformed("it has no name");
-  if (pattern.text.find('\0') != kNone) return malformed("it has a NUL");
-  if (pattern.file.find('/') != kNone) return malformed("FILE is a base name, without a '/'");
+  if (text.empty()) return malformed_function("it has no name");
+  if (pattern.text.find('\0') != kNone) return malformed_function("it has a NUL");
+  if (pattern.file.find('/') != kNone)
+    return malformed_function("FILE is a base name, without a '/'");
   const auto is_result = [](const Argument& each) { return each.parameter.name == "result"; };
   if (pattern.arguments && std::ranges::any_of(*pattern.arguments, is_result)) {
-    return malformed("only what the function returns can be called 'result'");
+    return malformed_function("only what the function returns can be called 'result'");
   }
   return pattern;
 }
@@ -95,8 +96,8 @@ Result<FunctionPattern> parse_parts(std::string_view text) {
 
 Result<FunctionPattern> parse_function_pattern(std::string_view text) {
   if (text.size() > kLongestPattern)
-    return malformed("a function pattern has more than 4096 bytes");
-  auto pattern = parse_parts(trim(text));
+    return malformed_function("a function pattern has more than 4096 bytes");
+  auto pattern = parse_function_parts(trim(text));
   if (!pattern) return pattern.error().within(fmt::format("bad function '{}'", text));
   return pattern;
 }

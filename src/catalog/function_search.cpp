@@ -8,12 +8,12 @@
 #include "base/files.h"
 #include "base/joined.h"
 #include "base/text.h"
+#include "catalog/unmatched.h"
 
 namespace proctap::catalog {
 namespace {
 
 constexpr std::size_t kMostRemembered = 4096;
-constexpr std::size_t kMostSuggestions = 3;
 constexpr std::size_t kLargestPackageList = 16U << 20U;
 
 bool has_pattern(const Site& site, const std::string& text) {

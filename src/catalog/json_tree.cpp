@@ -12,15 +12,15 @@ namespace {
 constexpr std::size_t kDeepest = 8;
 constexpr std::size_t kLongestComplaint = 160;
 
-using Json = nlohmann::json;
 using Kind = JsonNode::Kind;
 
-class TreeBuilder final : public Json::json_sax_t {
+class TreeBuilder final : public nlohmann::json::json_sax_t {
  public:
   explicit TreeBuilder(std::string_view text) : text_(text), input_(std::string(text)) {}
 
   Result<JsonNode> build() {
-    if (!Json::sax_parse(input_, this, Json::input_format_t::json, true, true)) return error_;
+    if (!nlohmann::json::sax_parse(input_, this, nlohmann::json::input_format_t::json, true, true))
+      return error_;
     return std::move(open_.front().children.front());
   }
 
@@ -43,7 +43,7 @@ class TreeBuilder final : public Json::json_sax_t {
   }
 
   bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
-                   const Json::exception& problem) override {
+                   const nlohmann::json::exception& problem) override {
     // "[json.exception...] parse error at ...: syntax error while parsing value - WHAT"
     std::string_view what = problem.what();
     const std::size_t dash = what.find(" - ");

@@ -15,8 +15,6 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr std::size_t kWidestNameColumn = 48;
-
 std::size_t count_semaphores(const ListedMarker& marker) {
   return static_cast<std::size_t>(
       std::count_if(marker.sites.begin(), marker.sites.end(),

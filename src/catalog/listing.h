@@ -11,6 +11,8 @@
 
 namespace proctap::catalog {
 
+inline constexpr std::size_t kWidestNameColumn = 48;
+
 struct ListedMarker {
   SiteSignature meaning;
   std::vector<Site> sites{};  // at least one; all have the same provider, name and parameters

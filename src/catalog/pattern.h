@@ -11,6 +11,8 @@
 
 namespace proctap::catalog {
 
+inline constexpr std::size_t kLongestPattern = 4096;
+
 // Names are canonical (see canonical_name), here and in the calls.
 struct Pattern {
   std::string provider{};  // empty: any

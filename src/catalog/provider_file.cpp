@@ -20,8 +20,6 @@ constexpr const char* kFormats =
     "a provider file has `provider NAME { probe NAME(TYPE, ...); };`, and a JSON catalog starts "
     "with '{' and has no comments";
 
-using Tokens = std::span<const Token>;
-
 // The first sentence of a comment, on one line.
 std::string first_sentence(std::string_view comment) {
   std::string sentence;

@@ -16,7 +16,7 @@ namespace {
 constexpr std::array<std::string_view, 7> kTypeNames{"int", "uint", "bool", "float",
                                                      "ptr", "str",  "bytes"};
 
-Error malformed(std::string cause) {
+Error malformed_signature(std::string cause) {
   return usage_error(std::move(cause),
                      "write each argument as NAME:TYPE; the types are int, uint, bool, float, ptr, "
                      "str, str[LENGTH] and bytes[LENGTH], where LENGTH names another argument, and "
@@ -41,12 +41,13 @@ std::optional<std::uint8_t> take_size(std::string_view& type) {
 }
 
 Result<Declaration> parse_declaration(std::string_view text) {
-  if (text.empty()) return malformed("an argument is empty");
+  if (text.empty()) return malformed_signature("an argument is empty");
   const std::size_t colon = text.find(':');
-  if (colon == std::string_view::npos) return malformed(fmt::format("'{}' has no :TYPE", text));
+  if (colon == std::string_view::npos)
+    return malformed_signature(fmt::format("'{}' has no :TYPE", text));
   const std::string_view name = trim(text.substr(0, colon));
   if (!is_identifier(name) || name.size() > kLongestParameterName) {
-    return malformed(fmt::format(
+    return malformed_signature(fmt::format(
         "'{}' is no argument name: use up to 64 letters, digits and _, and no digit first", name));
   }
   Declaration declared{{{std::string(name)}}};
@@ -63,13 +64,14 @@ Result<Declaration> parse_declaration(std::string_view text) {
   }
   declared.argument.size = take_size(type);
   const auto* known = std::find(kTypeNames.begin(), kTypeNames.end(), type);
-  if (known == kTypeNames.end()) return malformed(fmt::format("'{}' is not a type", type));
+  if (known == kTypeNames.end())
+    return malformed_signature(fmt::format("'{}' is not a type", type));
   const auto chosen = static_cast<ArgType>(known - kTypeNames.begin());
   if (chosen == ArgType::bytes && !declared.length) {
-    return malformed(fmt::format("'{}' is bytes, so it needs a length", name));
+    return malformed_signature(fmt::format("'{}' is bytes, so it needs a length", name));
   }
   if (declared.length && chosen != ArgType::bytes && chosen != ArgType::str) {
-    return malformed(fmt::format("'{}' is {}, so it takes no length", name, type));
+    return malformed_signature(fmt::format("'{}' is {}, so it takes no length", name, type));
   }
   declared.argument.parameter.type = chosen;
   return declared;
@@ -77,10 +79,11 @@ Result<Declaration> parse_declaration(std::string_view text) {
 
 Result<std::size_t> find_length(std::span<const Parameter> parameters, std::string_view name) {
   const auto position = position_of(parameters, name);
-  if (!position) return malformed(fmt::format("the length '{}' is not one of the arguments", name));
+  if (!position)
+    return malformed_signature(fmt::format("the length '{}' is not one of the arguments", name));
   const ArgType type = parameters[*position].type;
   if (type != ArgType::integer && type != ArgType::unsigned_integer) {
-    return malformed(fmt::format("the length '{}' must be an int or a uint", name));
+    return malformed_signature(fmt::format("the length '{}' must be an int or a uint", name));
   }
   return *position;
 }
@@ -91,7 +94,7 @@ Result<std::vector<Argument>> parse_arguments(std::string_view text) {
   std::vector<Argument> arguments;
   if (trim(text).empty()) return arguments;
   if (static_cast<std::size_t>(std::count(text.begin(), text.end(), ',')) >= kMaxArguments) {
-    return malformed("a signature has at most 12 arguments");
+    return malformed_signature("a signature has at most 12 arguments");
   }
   std::vector<Parameter> parameters;
   std::vector<std::optional<std::string_view>> lengths;
@@ -100,7 +103,7 @@ Result<std::vector<Argument>> parse_arguments(std::string_view text) {
     PROCTAP_TRY(declared);
     const Parameter& parameter = declared->argument.parameter;
     if (position_of(parameters, parameter.name)) {
-      return malformed(fmt::format("two arguments are called '{}'", parameter.name));
+      return malformed_signature(fmt::format("two arguments are called '{}'", parameter.name));
     }
     parameters.push_back(parameter);
     arguments.push_back(std::move(declared->argument));

@@ -12,7 +12,6 @@
 namespace proctap::catalog {
 namespace {
 
-constexpr std::size_t kMostSuggestions = 3;
 constexpr std::size_t kMostProviders = 8;
 
 struct Runtime {

@@ -10,6 +10,8 @@
 
 namespace proctap::catalog {
 
+inline constexpr std::size_t kMostSuggestions = 3;
+
 // `seen` holds "provider:name" of every marker in `paths`.
 Error explain_no_match(const Pattern& pattern, std::span<const std::string> seen,
                        std::span<const std::string> paths);

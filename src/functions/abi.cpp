@@ -11,9 +11,6 @@
 namespace proctap::functions {
 namespace {
 
-using Kind = Shape::Kind;
-
-constexpr std::uint64_t kWord = 8;
 constexpr const char* kInVectorRegister = "it is in a vector register, which BPF cannot see";
 
 constexpr std::array<Register, 6> kX86C{x86::rdi, x86::rsi, x86::rdx, x86::rcx, x86::r8, x86::r9};
@@ -67,28 +64,29 @@ class Assigner {
 
   // A large result is written through a pointer, which x86-64 passes as a first argument.
   void reserve_for(const Shape& result) {
-    if (language_ == Language::go || result.kind == Kind::pair) return;
-    const bool is_open = language_ == Language::rust && result.kind != Kind::scalar &&
+    if (language_ == Language::go || result.kind == Shape::Kind::pair) return;
+    const bool is_open = language_ == Language::rust && result.kind != Shape::Kind::scalar &&
                          result.size > kWord && result.size <= 2 * kWord;
-    if (result.kind == Kind::unknown || is_open) {
+    if (result.kind == Shape::Kind::unknown || is_open) {
       if (arch_ == Arch::x86_64) lose("it is not known how the function's result is passed");
     } else if (arch_ == Arch::x86_64 && !integers_.empty() &&
-               (result.kind == Kind::by_reference || result.size > 2 * kWord ||
+               (result.kind == Shape::Kind::by_reference || result.size > 2 * kWord ||
                 (is_memory_class(result) && result.fields.size() > 1))) {
       integers_ = integers_.subspan(1);
     }
   }
 
   Place next(const Shape& shape) {
-    const bool is_rust_aggregate =
-        language_ == Language::rust && shape.kind != Kind::scalar && shape.kind != Kind::pair;
-    if (shape.kind == Kind::unknown || (is_rust_aggregate && shape.size != 0)) {
+    const bool is_rust_aggregate = language_ == Language::rust &&
+                                   shape.kind != Shape::Kind::scalar &&
+                                   shape.kind != Shape::Kind::pair;
+    if (shape.kind == Shape::Kind::unknown || (is_rust_aggregate && shape.size != 0)) {
       lose("it is not known how it, or a parameter before it, is passed");
     }
     if (!lost_.empty()) return Place::nowhere(lost_);
     if (language_ == Language::go) return next_for_go(shape);
-    if (shape.kind == Kind::by_reference) return through_pointer();
-    if (language_ == Language::rust && shape.kind == Kind::pair) {
+    if (shape.kind == Shape::Kind::by_reference) return through_pointer();
+    if (language_ == Language::rust && shape.kind == Shape::Kind::pair) {
       Operand pointer = word();
       return {.pieces = {{0, kWord, std::move(pointer)}, {kWord, kWord, word()}}};
     }
@@ -109,7 +107,7 @@ class Assigner {
   Place through_pointer() { return {.address = word()}; }
 
   Place next_for_go(const Shape& shape) {
-    const bool fits = shape.kind != Kind::with_array && !shape.fields.empty();
+    const bool fits = shape.kind != Shape::Kind::with_array && !shape.fields.empty();
     auto place = fits ? in_registers(shape.fields) : std::nullopt;
     return place ? *place : on_stack(shape, 1);
   }
@@ -117,7 +115,8 @@ class Assigner {
   Place next_for_x86(const Shape& shape) {
     auto place = is_memory_class(shape) ? std::nullopt : in_registers(words_of(shape, true));
     // gcc and clang disagree on a 128-bit integer that does not fit the registers.
-    if (!place && shape.kind == Kind::scalar && shape.size > kWord && !shape.fields[0].is_float) {
+    if (!place && shape.kind == Shape::Kind::scalar && shape.size > kWord &&
+        !shape.fields[0].is_float) {
       lose("compilers differ in how it, or a parameter before it, is passed");
       return Place::nowhere(lost_);
     }

@@ -12,6 +12,8 @@
 
 namespace proctap::functions {
 
+inline constexpr std::uint64_t kWord = 8;  // bytes in a register or a slot of the stack
+
 // What a calling convention needs to know of a type.
 struct Shape {
   enum class Kind : std::uint8_t {

@@ -10,10 +10,8 @@
 namespace proctap::functions {
 namespace {
 
-using Kind = Type::Kind;
 using Step = Expression::Step;
 
-constexpr std::uint64_t kWord = 8;
 constexpr std::size_t kMostPlaced = 32;  // as many as argN can name
 
 // A value on the way through an expression: the bytes of `place` from `offset` on.
@@ -23,7 +21,7 @@ struct Value {
   std::uint64_t offset = 0;
   bool is_text = false;  // without a type: a pointer and a length
 
-  [[nodiscard]] bool is(Kind kind) const { return type && type->kind() == kind; }
+  [[nodiscard]] bool is(Type::Kind kind) const { return type && type->kind() == kind; }
   [[nodiscard]] Operand read(std::uint64_t size) const { return place.read(offset, size); }
   [[nodiscard]] Operand address() const {
     if (!place.address) return unsupported_operand("it is an array that is not in memory");
@@ -31,7 +29,7 @@ struct Value {
   }
   // As in C, an array stands for its address.
   [[nodiscard]] Operand pointer() const {
-    return is(Kind::array) ? address() : read(type ? std::min(type->size(), kWord) : kWord);
+    return is(Type::Kind::array) ? address() : read(type ? std::min(type->size(), kWord) : kWord);
   }
 };
 
@@ -39,13 +37,13 @@ Value failed(std::string problem) { return {Place::nowhere(std::move(problem))};
 
 Value pointee_of(const Value& value) {
   const Type target =
-      value.is(Kind::pointer) || value.is(Kind::array) ? value.type->target() : Type();
+      value.is(Type::Kind::pointer) || value.is(Type::Kind::array) ? value.type->target() : Type();
   return {{.address = value.pointer()},
-          target.kind() == Kind::none ? std::nullopt : std::optional(target)};
+          target.kind() == Type::Kind::none ? std::nullopt : std::optional(target)};
 }
 
 Value member_of(Value value, const std::string& name) {
-  if (value.is(Kind::pointer)) value = pointee_of(value);
+  if (value.is(Type::Kind::pointer)) value = pointee_of(value);
   if (!value.type) {
     if (!value.place.is_known()) return value;
     return failed(fmt::format(
@@ -79,14 +77,14 @@ Value evaluate(Value value, std::span<const Step> steps) {
 
 ArgType natural_type(const Type& type) {
   switch (type.kind()) {
-    case Kind::signed_integer: return ArgType::integer;
-    case Kind::unsigned_integer: return ArgType::unsigned_integer;
-    case Kind::boolean: return ArgType::boolean;
-    case Kind::real: return ArgType::real;
-    case Kind::text: return ArgType::str;
+    case Type::Kind::signed_integer: return ArgType::integer;
+    case Type::Kind::unsigned_integer: return ArgType::unsigned_integer;
+    case Type::Kind::boolean: return ArgType::boolean;
+    case Type::Kind::real: return ArgType::real;
+    case Type::Kind::text: return ArgType::str;
     default:
-      return type.kind() == Kind::pointer && type.target().is_char() ? ArgType::str
-                                                                     : ArgType::pointer;
+      return type.kind() == Type::Kind::pointer && type.target().is_char() ? ArgType::str
+                                                                           : ArgType::pointer;
   }
 }
 
@@ -104,7 +102,7 @@ class Collector {
   void add(const Argument& argument, const Value& value) {
     Operand operand = operand_for(argument, value);
     if (argument.parameter.type == ArgType::str && !argument.parameter.length &&
-        (value.is(Kind::text) || value.is_text)) {
+        (value.is(Type::Kind::text) || value.is_text)) {
       operand.length = lengths_.size();
       lengths_.push_back(value.place.read(value.offset + kWord, kWord));
     }
@@ -137,12 +135,13 @@ class Collector {
       return read_as(value.read(sized.size), argument, usual_size_);
     }
     // A slice, like a text, begins with its pointer.
-    if (value.is(Kind::array) || value.is(Kind::text) || is_text(wanted)) return value.pointer();
-    if (value.is(Kind::record) || value.is(Kind::other)) {
+    if (value.is(Type::Kind::array) || value.is(Type::Kind::text) || is_text(wanted))
+      return value.pointer();
+    if (value.is(Type::Kind::record) || value.is(Type::Kind::other)) {
       return unsupported_operand("it is not a number or a pointer; name a member with = EXPR");
     }
     Operand operand = value.read(value.type->size());
-    operand.is_signed = value.is(Kind::signed_integer);
+    operand.is_signed = value.is(Type::Kind::signed_integer);
     if (argument.size > operand.size || wanted == ArgType::real) return operand;
     return read_as(std::move(operand), argument, std::nullopt);
   }
@@ -177,7 +176,7 @@ class Call {
     std::vector<std::string> taken{"result"};
     for (std::size_t i = 0; i < known().size(); ++i) {
       const DeclaredParameter& each = known()[i];
-      if (!collector.has_room_for(each.type.kind() == Kind::text ? 2 : 1)) break;
+      if (!collector.has_room_for(each.type.kind() == Type::Kind::text ? 2 : 1)) break;
       std::string name =
           is_identifier(each.name) ? std::string(each.name) : fmt::format("arg{}", i + 1);
       while (std::ranges::count(taken, name) != 0) name += '_';
@@ -189,7 +188,7 @@ class Call {
 
   [[nodiscard]] Values result() const {
     const Type type = declared_ != nullptr ? declared_->result : Type();
-    const bool is_typed = type.kind() != Kind::none;
+    const bool is_typed = type.kind() != Type::Kind::none;
     if (pattern_.has_arrow ? !pattern_.result : !is_typed) return {};
     const Argument argument = pattern_.result.value_or(Argument{{"result", natural_type(type)}});
     const Shape shape = is_typed ? type.shape() : shape_of(argument);
@@ -270,7 +269,7 @@ class Call {
       const Operand told = each.place.read(0, 1);
       const Operand expected = places[i].read(0, 1);
       if (told.kind != Operand::Kind::value || !told.base || each.type.size() > kWord ||
-          each.type.kind() == Kind::record || expected.kind == Operand::Kind::unsupported) {
+          each.type.kind() == Type::Kind::record || expected.kind == Operand::Kind::unsupported) {
         continue;
       }
       if (expected.base != told.base) return {true};

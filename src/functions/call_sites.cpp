@@ -10,8 +10,6 @@
 namespace proctap::functions {
 namespace {
 
-using Kind = CallStep::Kind;
-
 // So many functions of one name are searched for calls of each other.
 constexpr std::size_t kMostVariants = 64;
 
@@ -167,7 +165,7 @@ class Builder {
     function.step.in_span = true;
     function.step.can_be_repeated = function.body.is_in_tail_cycle();
     for (const auto& [instruction, within] : *exits) {
-      CallStep step{Kind::exit, true, function.step.in_goroutine};
+      CallStep step{CallStep::Kind::exit, true, function.step.in_goroutine};
       step.variant = function.step.variant;
       Values values = function.values.result;
       if (instruction.flow != Flow::ret) {
@@ -203,14 +201,14 @@ class Builder {
     for (const Instruction& each : transfers) {
       if (!continues(from.chosen, to.chosen, each.flow)) continue;
       to.step.can_be_passed = true;
-      const auto add_pass = [&](Kind kind, std::uint64_t address) {
+      const auto add_pass = [&](CallStep::Kind kind, std::uint64_t address) {
         CallStep step{kind, false, from.step.in_goroutine};
         step.frame_offset = each.flow == Flow::call ? -pushed_by_call(arch_) : 0;
         step.distance = static_cast<std::int32_t>(to.entry.address - address);
         add_site(from.chosen, address, {}, step);
       };
-      add_pass(Kind::pass, each.address);
-      if (each.flow == Flow::branch) add_pass(Kind::no_pass, each.end());
+      add_pass(CallStep::Kind::pass, each.address);
+      if (each.flow == Flow::branch) add_pass(CallStep::Kind::no_pass, each.end());
     }
   }
 

@@ -12,7 +12,7 @@ std::string bytes_of(const wire_row_key& key) {
   return std::string(bytes.substr(0, bytes.find_last_not_of('\0') + 1));
 }
 
-wire_row_key key_of(const std::string& bytes) {
+wire_row_key row_key_of(const std::string& bytes) {
   wire_row_key key{};
   bytes.copy(reinterpret_cast<char*>(&key), sizeof(key));
   return key;
@@ -99,7 +99,7 @@ void Statistics::end_interval(std::uint64_t now) {
   take_growth(hits);
   // Within a series the largest count comes first, and the "other" row last.
   std::ranges::sort(unwritten_, std::ranges::greater(), [](const Row& row) {
-    const wire_row_key key = key_of(row.key);
+    const wire_row_key key = row_key_of(row.key);
     return std::tuple(key.series, key.kind == WIRE_ROW_OTHER, ~row.growth.count, key.words[0]);
   });
 }
@@ -114,7 +114,7 @@ bool Statistics::write_rows(bool forced) {
 }
 
 void Statistics::write(const Row& row) {
-  const wire_row_key row_key = key_of(row.key);
+  const wire_row_key row_key = row_key_of(row.key);
   const Series& series = table_.series()[row_key.series];
   const Counts& growth = row.growth;
   event::Stats stats{.provider = series.provider,

@@ -18,7 +18,7 @@ std::optional<std::uint64_t> numbered(std::string_view name, std::string_view le
   return parse_number(name.substr(1));
 }
 
-std::optional<Register> find_register(std::string_view name) {
+std::optional<Register> find_arm64_register(std::string_view name) {
   if (name == "sp" || name == "wsp") return kStackPointer;
   if (name == "fp") return kFramePointer;
   if (name == "lr") return kLinkRegister;
@@ -62,15 +62,15 @@ Result<> parse_offset(std::string_view text, ParsedOperand& parsed) {
 }
 
 // What stands between the brackets.
-Result<> parse_address(std::string_view text, ParsedOperand& parsed) {
+Result<> parse_arm64_address(std::string_view text, ParsedOperand& parsed) {
   Operand& operand = parsed.operand;
   const auto parts = split(text, ',');
   operand.kind = Operand::Kind::memory;
-  operand.base = find_register(trim(parts[0]));
+  operand.base = find_arm64_register(trim(parts[0]));
   if (!operand.base || trim(parts[0]).starts_with('w') || parts.size() > 3) return unknown_syntax();
   if (parts.size() == 1) return {};
   const std::string_view second = trim(parts[1]);
-  operand.index = find_register(second);
+  operand.index = find_arm64_register(second);
   if (!operand.index) {
     return parts.size() == 2 ? parse_offset(without_hash(second), parsed) : unknown_syntax();
   }
@@ -84,11 +84,11 @@ Result<> parse_address(std::string_view text, ParsedOperand& parsed) {
 Result<> parse_arm64_location(std::string_view text, ParsedOperand& parsed) {
   if (text.starts_with('[')) {
     if (!text.ends_with(']')) return unknown_syntax();
-    return parse_address(text.substr(1, text.size() - 2), parsed);
+    return parse_arm64_address(text.substr(1, text.size() - 2), parsed);
   }
   if (numbered(text, "vqdshbz")) return vector_register();
   parsed.operand.kind = Operand::Kind::value;
-  parsed.operand.base = find_register(text);
+  parsed.operand.base = find_arm64_register(text);
   if (parsed.operand.base || text == "xzr" || text == "wzr") return {};
   return parse_sum(without_hash(text), parsed);
 }

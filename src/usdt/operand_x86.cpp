@@ -40,7 +40,7 @@ struct NamedRegister {
   bool is_high_byte;
 };
 
-std::optional<NamedRegister> find_register(std::string_view name) {
+std::optional<NamedRegister> find_x86_register(std::string_view name) {
   if (name.empty()) return {};
   for (const auto& [position, names] : kRegisters) {
     for (const std::string_view known : names) {
@@ -52,7 +52,7 @@ std::optional<NamedRegister> find_register(std::string_view name) {
 }
 
 Result<> parse_register(std::string_view name, Operand& operand) {
-  const auto found = find_register(name);
+  const auto found = find_x86_register(name);
   if (!found) {
     const bool is_vector = name.find("mm") != std::string_view::npos || name.starts_with("st");
     return is_vector ? vector_register() : unknown_syntax();
@@ -66,14 +66,14 @@ Result<> parse_register(std::string_view name, Operand& operand) {
 Result<> parse_address_register(std::string_view text, std::optional<Register>& position) {
   text = trim(text);
   if (text.empty()) return {};
-  const auto found = text.starts_with('%') ? find_register(text.substr(1)) : std::nullopt;
+  const auto found = text.starts_with('%') ? find_x86_register(text.substr(1)) : std::nullopt;
   if (!found || !found->is_whole) return unknown_syntax();
   position = found->position;
   return {};
 }
 
 // What stands between the parentheses.
-Result<> parse_address(std::string_view text, ParsedOperand& parsed) {
+Result<> parse_x86_address(std::string_view text, ParsedOperand& parsed) {
   Operand& operand = parsed.operand;
   if (trim(text) == "%rip") {
     // A plain distance from the next instruction means nothing in a note.
@@ -103,7 +103,7 @@ Result<> parse_memory(std::string_view text, ParsedOperand& parsed) {
     return Error{"a bare number is an address in AT&T syntax but a constant in Intel syntax"};
   }
   if (!text.ends_with(')')) return unknown_syntax();
-  return parse_address(text.substr(open + 1, text.size() - open - 2), parsed);
+  return parse_x86_address(text.substr(open + 1, text.size() - open - 2), parsed);
 }
 
 }  // namespace
@@ -113,7 +113,7 @@ Result<> parse_x86_location(std::string_view text, ParsedOperand& parsed) {
   if (has("%fs:") || has("%gs:") || has("@tpoff") || has("@dtpoff")) {
     return Error{"it is a thread-local variable"};
   }
-  if (has("[") || find_register(text)) return Error{"it is in Intel syntax"};
+  if (has("[") || find_x86_register(text)) return Error{"it is in Intel syntax"};
   if (text.starts_with('%')) return parse_register(text.substr(1), parsed.operand);
   if (!text.starts_with('$')) return parse_memory(text, parsed);
   parsed.operand.kind = Operand::Kind::value;
@@ -124,7 +124,7 @@ std::optional<Register> next_x86_register(Register low) {
   // As gcc numbers them. No pair spans the stack pointer.
   constexpr std::array kOrder{"rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp",
                               "r8",  "r9",  "r10", "r11", "r12", "r13", "r14", "r15"};
-  const auto position = [](std::string_view name) { return find_register(name)->position; };
+  const auto position = [](std::string_view name) { return find_x86_register(name)->position; };
   const auto* found = std::ranges::find(kOrder, low, position);
   if (low == position("rbp") || low == position("rsp") || kOrder.end() - found < 2) return {};
   return position(found[1]);

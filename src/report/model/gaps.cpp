@@ -13,7 +13,7 @@
 namespace proctap::report {
 namespace {
 
-constexpr std::size_t kLongestText = 1024;
+constexpr std::size_t kLongestDetail = 1024;
 constexpr std::size_t kLongestReason = 64;
 constexpr std::size_t kReasonsNamed = 16;
 
@@ -26,10 +26,10 @@ void add_to(std::uint64_t& sum, std::uint64_t more) {
 
 GapRecord::GapRecord(const event::Gap& gap, Moment time)
     : reason(clipped(reason_name(gap), kLongestReason)),
-      detail(clipped(gap.detail, kLongestText)),
+      detail(clipped(gap.detail, kLongestDetail)),
       count(std::max<std::uint64_t>(gap.merged, 1)),
       begin(time - static_cast<std::int64_t>(gap.duration_ns.value_or(0))) {
-  if (!gap.file.empty()) file = clipped(gap.file, kLongestText);
+  if (!gap.file.empty()) file = clipped(gap.file, kLongestDetail);
   if (gap.process) pid = gap.process->pid;
   if (gap.duration_ns) end = time;
 }
@@ -101,11 +101,11 @@ bool Warnings::write(const Event& event) {
   const auto* const warning = std::get_if<event::Warning>(&event.body);
   if (warning == nullptr) return true;
   ++count;
-  std::string cause = clipped(warning->cause, kLongestText);
+  std::string cause = clipped(warning->cause, kLongestDetail);
   if (const auto known = std::ranges::find(rows, cause, &Row::cause); known != rows.end()) {
     ++known->count;
   } else if (rows.size() < kMaxRows) {
-    rows.push_back({std::move(cause), clipped(warning->hint, kLongestText), 1});
+    rows.push_back({std::move(cause), clipped(warning->hint, kLongestDetail), 1});
   }
   return true;
 }

@@ -15,8 +15,8 @@ struct Line {
   bool operator==(const Line&) const = default;
 };
 
-struct Fixture : Sink, Clock {
-  Fixture() { emitter.connect(*this); }
+struct GapLog : Sink, Clock {
+  GapLog() { emitter.connect(*this); }
 
   bool write(const Event& event) override {
     if (const auto* gap = std::get_if<event::Gap>(&event.body); gap != nullptr && accepts) {
@@ -33,7 +33,7 @@ struct Fixture : Sink, Clock {
   Gaps& gaps = emitter.gaps();
 };
 
-TEST_CASE_FIXTURE(Fixture, "a brief gap is one line, and one that lasts is two") {
+TEST_CASE_FIXTURE(GapLog, "a brief gap is one line, and one that lasts is two") {
   OpenGap brief = gaps.begin({.since_ns = 9 * kSecond});
   OpenGap lasting = gaps.begin({.since_ns = 8 * kSecond});
   gaps.report();
@@ -48,14 +48,14 @@ TEST_CASE_FIXTURE(Fixture, "a brief gap is one line, and one that lasts is two")
   CHECK(gaps.by_reason()[0] == 2);
 }
 
-TEST_CASE_FIXTURE(Fixture, "a gap that is withdrawn in time leaves no line") {
+TEST_CASE_FIXTURE(GapLog, "a gap that is withdrawn in time leaves no line") {
   gaps.begin({}).withdraw();
   gaps.end_all();
   gaps.report();
   CHECK(lines.empty());
 }
 
-TEST_CASE_FIXTURE(Fixture, "gaps wait for a sink that refuses them, in bounded memory") {
+TEST_CASE_FIXTURE(GapLog, "gaps wait for a sink that refuses them, in bounded memory") {
   accepts = false;
   for (int i = 0; i < 5000; ++i) {
     time += kSecond;
@@ -70,7 +70,7 @@ TEST_CASE_FIXTURE(Fixture, "gaps wait for a sink that refuses them, in bounded m
   CHECK(emitter.losses().total() == 0);
 }
 
-TEST_CASE_FIXTURE(Fixture, "a flood gets about a hundred lines a second") {
+TEST_CASE_FIXTURE(GapLog, "a flood gets about a hundred lines a second") {
   for (int i = 0; i < 100000; ++i) {
     time += kMillisecond / 10;
     gaps.add({.since_ns = time});
