@@ -1,5 +1,6 @@
 """Fixtures and policy of the end-to-end tests; docs/development.md shows how to use them."""
 
+import collections
 import secrets
 import shutil
 import tempfile
@@ -16,6 +17,8 @@ _FAILED = pytest.StashKey[bool]()
 
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run the tests marked `slow`")
+    parser.addoption("--brief", action="store_true",
+                     help="run the first two tests of each file, and those marked `guest_only`")
 
 
 def pytest_ignore_collect(collection_path):
@@ -24,6 +27,7 @@ def pytest_ignore_collect(collection_path):
     return None
 
 
+@pytest.hookimpl(trylast=True)  # after -m and -k
 def pytest_collection_modifyitems(config, items):
     """Tests that are meant for another setting are deselected, since a skip is a failure in CI."""
     unwanted = {"host_only" if settings.EMULATED else "guest_only"}
@@ -31,7 +35,15 @@ def pytest_collection_modifyitems(config, items):
         unwanted.add("slow")
     if settings.SANITIZER:
         unwanted.add("no_sanitizer")
-    left_out = [item for item in items if unwanted & {mark.name for mark in item.iter_markers()}]
+    left_out, taken = [], collections.Counter()
+    for item in items:
+        marks = {mark.name for mark in item.iter_markers()}
+        if marks & unwanted:
+            left_out.append(item)
+        elif config.getoption("--brief") and "guest_only" not in marks:
+            taken[item.path] += 1
+            if taken[item.path] > 2:
+                left_out.append(item)
     config.hook.pytest_deselected(items=left_out)
     items[:] = [item for item in items if item not in left_out]
 
