@@ -86,7 +86,8 @@ def test_every_threads_messages_are_events_in_order(collector, target, workdir):
     obstacle = workdir / "events.jsonl.1"
     (obstacle / "file").mkdir(parents=True)
     target.ask("tick 200")
-    collector.wait_for("cannot rotate")  # two messages at the same moment have no order
+    # Two threads' messages at the same moment have no order.
+    child.until(lambda: b"cannot rotate" in contents(collector.path), "the rotation to fail")
     stop(child)
     events = parse_events(contents(collector.path))
     events.check_run()
