@@ -130,6 +130,38 @@ def with_gaps():
     return recording.end(SECOND, gaps=44, unmatched_selectors=["--exe x"])
 
 
+def with_erlang():
+    """A VM that takes uploads from two peers, serves a download, and writes a log."""
+    recording = Recording()
+    vm = recording.spawn(0, 10, ["beam.smp"])
+
+    def moved(direction, size, process, port, peer, kind="tcp", local="10.0.0.1:80"):
+        recording.hit(MS, vm, "beam:io", dict(direction=direction, kind=kind, bytes=size,
+                                              process=process, port=port, peer=peer, local=local))
+
+    moved("in", 5000, "<0.80.0>", "#Port<0.5>", "10.0.0.2:4000")
+    moved("in", 7000, "<0.81.0>", "#Port<0.5>", "10.0.0.2:4000")
+    moved("out", 2, "<0.81.0>", "#Port<0.5>", "10.0.0.2:4000")
+    moved("in", 30, "<0.82.0>", None, "[2001:db8::7]:4001")
+    moved("out", 90_000, "<0.83.0>", None, "[2001:db8::7]:4001")
+    moved("out", 64, "<0.84.0>", "#Port<0.6>", "cat", "pipe", None)
+    moved("out", 10**6, "<0.85.0>", None, "/var/log/shop.log", "file", None)
+    port = dict(process="<0.84.0>", port="#Port<0.6>")
+    recording.hit(2 * MS, vm, "erlang:driver__start", dict(port, name="spawn"))
+    recording.hit(3 * MS, vm, "erlang:driver__output", dict(port, port_name="cat", bytes=64))
+    recording.hit(3 * MS, vm, "erlang:driver__control", dict(port, port_name="cat", bytes=5))
+    recording.hit(4 * MS, vm, "erlang:port__open", dict(port, port_name="cat"))
+    for at, callback, length in (5, "start", 2), (10, "control", 300), (400, "output", 1):
+        recording.hit(at * MS, vm, "beam:callback",
+                      dict(port, callback=callback, driver="spawn", port_name="cat"), length * MS)
+    for n, reason in enumerate(["normal", "{shutdown,tired}", "shutdown", "killed",
+                                "{timeout,<0.1.0>,<<1>>,#Ref<0.1.2.3>}",
+                                "{timeout,<0.2.0>,<<1>>,#Ref<0.4.5.6>}"]):
+        recording.hit(500 * MS, vm, "erlang:process__exit",
+                      dict(process=f"<0.9{n}.0>", reason=reason))
+    return recording.end(SECOND)
+
+
 def frames(*names):
     """A stack, from the outermost frame to the innermost."""
     return [dict(address="0x10", file="/bin/shop", function=name, offset=4) if isinstance(name, str)
@@ -161,6 +193,10 @@ def hostile():
     recording.hit(3 * MS, child, f"db:{NASTY}", {"query": NASTY}, duration=4 * MS)
     recording.hit(8 * MS, child, "erlang:driver__output",
                   dict(port=NASTY, port_name=NASTY, bytes=1))
+    texts = dict.fromkeys("kind process port peer callback driver port_name reason".split(), NASTY)
+    recording.hit(8 * MS, child, "beam:io", dict(texts, direction="in", bytes=1))
+    recording.hit(8 * MS, child, "beam:callback", texts, duration=1000)
+    recording.hit(8 * MS + 1000, child, "erlang:process__exit", texts)
     recording.exit(9 * MS, child, code=1)
     recording.lines[0]["host"] = NASTY
     return recording.end(10 * MS)
@@ -174,3 +210,9 @@ def output_of(proctap, *args, **options):
 
 def report_of(proctap, *args, **options):
     return json.loads(output_of(proctap, "report", "--json", *args, **options))
+
+
+def section(text, title):
+    """The rows of a table in a text report, with single spaces."""
+    lines = text.split(f"\n{title}\n")[1].split("\n\n")[0].splitlines()[1:]
+    return [" ".join(line.split()) for line in lines]

@@ -8,7 +8,7 @@ import pytest
 
 from harness import need, wait_until
 from recording import (MS, NASTY, SAMPLE, SECOND, Recording, build, frames, hostile, output_of,
-                       with_gaps, with_stacks)
+                       with_erlang, with_gaps, with_stacks)
 
 pytestmark = pytest.mark.host_only
 
@@ -119,6 +119,18 @@ def test_gaps_and_warnings_head_the_page_and_have_lanes(open_page):
         "gaps", "gaps", "warnings", ""]
     page.at(0, 250 * MS).click().perform()
     assert re.search(r"refused.*/lib/a.so.*no descriptor.*300ms", page.text("#panel"), re.DOTALL)
+
+
+def test_erlang_connections_are_ranked_and_lead_to_their_hits(open_page):
+    page = open_page(with_erlang())
+    panel = " ".join(page.text("#panel").split())
+    assert "BYTES IN peer in out 10.0.0.2:4000 tcp #Port<0.5> <0.81.0> 11.7 KiB 2 B [" in panel
+    assert "BYTES OUT peer in out [2001:db8::7]:4001 tcp <0.82.0> 30 B 87.9 KiB cat" in panel
+    assert "CALLBACKS callback time spawn control #Port<0.6> <0.84.0> cat 300ms" in panel
+    assert "OPENERS process ports <0.84.0> spawn 1" in panel
+    assert "CRASHES reason count {timeout,<_>,<<1>>,#Ref<_>} first <0.94.0> 2" in panel
+    page.find("#panel a[title='10.0.0.2:4000']").click()
+    assert page.text("#matches") == "3 matches"
 
 
 def test_bars_details_and_folding(open_page):

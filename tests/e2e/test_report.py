@@ -5,19 +5,13 @@ import unicodedata
 
 import pytest
 
-from recording import MS, NASTY, SECOND, Recording, build, hostile, output_of, report_of
+from recording import MS, NASTY, SECOND, Recording, build, hostile, output_of, report_of, section
 
 pytestmark = pytest.mark.host_only
 
 
 def columns(line):
     return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in line)
-
-
-def section(text, title):
-    """The rows of a table, with single spaces."""
-    lines = text.split(f"\n{title}\n")[1].split("\n\n")[0].splitlines()[1:]
-    return [" ".join(line.split()) for line in lines]
 
 
 def test_text_of_a_build(proctap, tmp_path):
@@ -168,24 +162,6 @@ def test_stats_add_up_over_intervals(proctap, tmp_path):
     assert section(text, "Markers")[0] == "14 - - - db:read"
     assert section(text, "Spans") == ["20 2 18.0us <512ns <512ns <8.19us <8.19us db:query"]
     assert section(text, "Counts by key") == ["10 - db:read file=a", "4 - db:read (other)"]
-
-
-def test_erlang_traffic_stays_exact_by_driver_when_ports_are_dropped(proctap, tmp_path):
-    recording = Recording()
-    vm = recording.spawn(0, 10, ["beam.smp"])
-    recording.hit(1, vm, "erlang:driver__start", dict(name="spawn", port="#Port<0.1>"))
-    recording.hit(2, vm, "erlang:driver__output", dict(port="#Port<0.1>", port_name="cat", bytes=9))
-    for n in range(2, 25_002):
-        recording.hit(n, vm, "erlang:driver__outputv",
-                      dict(port=f"#Port<0.{n}>", port_name="tcp_inet", bytes=2))
-    path = recording.end(SECOND).save(tmp_path / "a")
-    erlang = report_of(proctap, path)["erlang"]
-    assert erlang["drivers"] == [dict(driver="tcp_inet", calls=25_000, bytes=50_000),
-                                 dict(driver="spawn", calls=2, bytes=9)]
-    assert (len(erlang["ports"]), erlang["rows_dropped"]) == (15_001, 10_000)
-    text = output_of(proctap, "report", path)
-    assert section(text, "Erlang ports")[0] == "2 9 10 #Port<0.1> spawn cat"
-    assert "10,000 small rows" in text
 
 
 def test_a_targets_text_stays_text_and_fits(proctap, tmp_path):

@@ -103,6 +103,16 @@ Subject subject(const event::Span& span) { return subject(span.marker); }
 Subject subject(const event::Match& /*match*/) { return {}; }
 Subject subject(const event::Gap& /*gap*/) { return {}; }  // its process may be long gone
 
+// The argument with this name, if it is there and has one of these types.
+const Value* find_argument(const event::Marker& marker, std::string_view name, auto... types) {
+  const Value* value = marker.args.data();
+  for (const Parameter& parameter : marker.info->parameters) {
+    if (parameter.name == name) return ((parameter.type == types) || ...) ? value : nullptr;
+    ++value;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 Subject subject_of(const EventBody& body) {
@@ -172,6 +182,19 @@ std::string_view flaw_of(const Argv& argv) {
   if (argv.state != ValueState::whole) return flaw_of_text(Text{{}, argv.state});
   if (argv.redacted) return "redacted";
   return std::ranges::all_of(argv.words, is_utf8) ? "" : "invalid_utf8";
+}
+
+std::optional<std::string> text_argument(const event::Marker& marker, std::string_view name) {
+  const Value* const value = find_argument(marker, name, ArgType::str);
+  if (value == nullptr || value->text.empty()) return {};
+  return text_of({value->text, value->state});
+}
+
+std::uint64_t size_argument(const event::Marker& marker, std::string_view name) {
+  const Value* const value =
+      find_argument(marker, name, ArgType::integer, ArgType::unsigned_integer);
+  if (value == nullptr || value->state != ValueState::whole) return 0;
+  return static_cast<std::int64_t>(value->bits) < 0 ? 0 : value->bits;
 }
 
 }  // namespace proctap::report

@@ -42,6 +42,11 @@ struct Argument {
 };
 std::vector<Argument> arguments_of(const event::Marker& marker);
 
+// None if the hit has no text of that name, or it is empty.
+std::optional<std::string> text_argument(const event::Marker& marker, std::string_view name);
+// 0 if the hit has no integer of that name, or it is negative.
+std::uint64_t size_argument(const event::Marker& marker, std::string_view name);
+
 inline bool has_stack(const event::Marker& marker) {
   return !marker.stack.empty() || marker.stack_truncated;
 }

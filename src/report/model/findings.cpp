@@ -34,7 +34,8 @@ std::uint64_t Findings::cpu_ns() const {
 
 bool Findings::write(const Event& event) {
   return runs.write(event) && gaps.write(event) && warnings.write(event) &&
-         processes.write(event) && markers.write(event) && erlang.write(event);
+         processes.write(event) && markers.write(event) && erlang.write(event) &&
+         connections.write(event);
 }
 
 }  // namespace proctap::report

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "report/model/connections.h"
 #include "report/model/erlang.h"
 #include "report/model/gaps.h"
 #include "report/model/markers.h"
@@ -34,7 +35,8 @@ struct Findings final : Sink {
   Warnings warnings;
   Processes processes{runs};
   Markers markers{runs, top};
-  Erlang erlang{processes};
+  Erlang erlang{runs, processes, top};
+  Connections connections{processes};
 
   // The `top` longest-lived of those that ended.
   [[nodiscard]] std::vector<const ProcessRecord*> slowest_processes() const;

@@ -2,6 +2,7 @@
 
 #include "proctap/event.h"
 #include "report/model/ranking.h"
+#include "report/render/erlang_report.h"
 
 namespace proctap::report {
 namespace {
@@ -153,26 +154,6 @@ void write_keys(const Markers& markers, JsonWriter& json) {
   json.close().field("keys_dropped", markers.keys_dropped);
 }
 
-void write_erlang(const Erlang& erlang, JsonWriter& json) {
-  const auto weight = [](const auto& row) { return row.second.weight(); };
-  const auto close_with = [&](const Traffic& traffic) {
-    json.field("calls", traffic.calls).field("bytes", traffic.bytes).close();
-  };
-  json.line().key("erlang").open_object().key("drivers").open_array();
-  for (const auto* row : highest(erlang.drivers, erlang.drivers.size(), weight)) {
-    json.line().open_object().field("driver", row->first);
-    close_with(row->second);
-  }
-  json.close().line().key("ports").open_array();
-  for (const auto* row : highest(erlang.ports, erlang.ports.size(), weight)) {
-    const Port& port = row->second;
-    json.line().open_object().field("pid", port.pid).field("port", row->first.second);
-    json.field("port_name", port.name).field("driver", port.driver);
-    close_with(port);
-  }
-  json.close().field("rows_dropped", erlang.rows_dropped).close();
-}
-
 }  // namespace
 
 void write_arguments(const std::vector<Argument>& arguments, JsonWriter& json) {
@@ -220,7 +201,7 @@ void write_json_report(const Findings& findings, JsonWriter& json) {
   write_markers(findings.markers, json);
   write_slowest_spans(findings, json);
   write_keys(findings.markers, json);
-  write_erlang(findings.erlang, json);
+  write_erlang(findings, json);
   json.close();
 }
 

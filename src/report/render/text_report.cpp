@@ -3,20 +3,19 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <limits>
 #include <set>
 
 #include "base/duration_text.h"
 #include "base/joined.h"
 #include "report/model/ranking.h"
-#include "report/render/table.h"
+#include "report/render/erlang_report.h"
+#include "report/render/sections.h"
 #include "report/words.h"
 
 namespace proctap::report {
 namespace {
 
 constexpr std::size_t kTreeRows = 200;
-constexpr std::size_t kListRows = 50;
 constexpr std::size_t kHeadRows = 5;  // of gaps, and of warnings
 constexpr std::size_t kDeepestIndent = 8;
 
@@ -54,9 +53,9 @@ std::vector<bool> choose_rows(const std::vector<TreeNode>& tree, std::size_t row
   return chosen;
 }
 
-class TextReport {
+class TextReport : Sections {
  public:
-  TextReport(const Findings& findings, bool full) : findings_(findings), full_(full) {}
+  TextReport(const Findings& findings, bool full) : Sections(full), findings_(findings) {}
 
   std::string text() && {
     loss();
@@ -71,30 +70,11 @@ class TextReport {
     spans();
     slowest_spans();
     keys();
-    erlang();
+    text_ += erlang_text(findings_, full_);
     return std::move(text_);
   }
 
  private:
-  [[nodiscard]] std::size_t limit(std::size_t rows) const {
-    return full_ ? std::numeric_limits<std::size_t>::max() : rows;
-  }
-
-  void section(std::string_view title, const Table& table, std::size_t left_out) {
-    text_ += fmt::format("\n{}\n{}", title, table.text());
-    if (left_out > 0) text_ += fmt::format("... and {} more; see --full\n", grouped(left_out));
-  }
-
-  // A table of the rows of a map with the highest scores.
-  template <typename Rows, typename Score, typename Cells>
-  void ranking(std::string_view title, Table table, const Rows& rows, std::size_t most, Score score,
-               Cells cells) {
-    if (rows.empty()) return;
-    const auto shown = highest(rows, limit(most), [&](auto& row) { return score(row.second); });
-    for (const auto* row : shown) table.add(cells(row->first, row->second));
-    section(title, table, rows.size() - shown.size());
-  }
-
   void loss() {
     const std::vector<std::string> sentences = describe(findings_.runs.loss());
     if (sentences.empty() && findings_.gaps.count() == 0) text_ += "Nothing was lost.\n";
@@ -261,7 +241,8 @@ class TextReport {
   }
 
   void slowest_spans() {
-    if (findings_.markers.slowest.empty()) return;
+    const auto is_callback = [](const auto& row) { return row.second.name == Erlang::kCallback; };
+    if (std::ranges::all_of(findings_.markers.slowest, is_callback)) return;  // they have a table
     Table table({">TIME", ">PID", "SPAN", "ARGUMENTS"});
     for (const auto& [duration, span] : findings_.markers.slowest) {
       std::string arguments;
@@ -286,30 +267,7 @@ class TextReport {
     dropped(findings_.markers.keys_dropped);
   }
 
-  void erlang() {
-    const Erlang& erlang = findings_.erlang;
-    const auto weight = [](const Traffic& traffic) { return traffic.weight(); };
-    ranking("Erlang drivers", Table({">CALLS", ">BYTES", "DRIVER"}), erlang.drivers, kListRows,
-            weight, [](const std::string& name, const Traffic& traffic) {
-              return std::vector{grouped(traffic.calls), grouped(traffic.bytes), name};
-            });
-    ranking("Erlang ports", Table({">CALLS", ">BYTES", ">PID", "PORT", "DRIVER", "NAME"}),
-            erlang.ports, findings_.top, weight, [](const auto& key, const Port& port) {
-              return std::vector{grouped(port.calls), grouped(port.bytes), std::to_string(port.pid),
-                                 key.second,          port.driver,         port.name};
-            });
-    dropped(erlang.rows_dropped);
-  }
-
-  void dropped(std::uint64_t rows) {
-    if (rows == 0) return;
-    text_ += wrapped("", counted(rows, "small row") +
-                             " went to bound memory, so the counts above may be too low.");
-  }
-
   const Findings& findings_;
-  bool full_;
-  std::string text_;
 };
 
 }  // namespace

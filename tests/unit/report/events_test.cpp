@@ -111,7 +111,7 @@ TEST_CASE("findings are a sink that needs no JSON") {
   CHECK(tree[1].process->duration(findings.runs.end()) == 400);
   CHECK(tree[1].process->hits == 2);
   CHECK(findings.cpu_ns() == 42);
-  CHECK(findings.erlang.drivers.at("tcp_inet").bytes == 10);
+  CHECK(findings.erlang.drivers.at("tcp_inet").control_bytes == 10);
   CHECK(findings.markers.spans.at("app:copy").sum_ns == 50);
   const SlowSpan& slowest = findings.markers.slowest.begin()->second;
   CHECK(slowest.args.at(0).value == "0xff");

@@ -72,7 +72,6 @@ class Panel {
     const named = ({ provider, name }) => this.searchFor(`${provider}:${name}`, name);
     const bound = (span, ns) => (span.from_buckets && ns ? "≤ " : "") + durationText(ns);
     const fired = report.markers.filter((marker) => marker.count);
-    const traffic = (row) => [grouped(row.calls), sizeText(row.bytes)];
     return [
       element("h2", {}, "Overview"),
       this.facts([
@@ -88,6 +87,7 @@ class Panel {
       this.processTable("Slowest processes", longest(ended)),
       this.table("CPU by program", ["program", "count", "CPU"], report.programs,
         (it) => [this.searchFor(it.name), grouped(it.count), durationText(it.cpu_ns)]),
+      this.erlang(report.erlang).flat(),
       this.table("Spans", ["name", "count", "p50", "p99"],
         [...report.spans].sort((a, b) => b.sum_ns - a.sum_ns),
         (it) => [named(it), grouped(it.count), bound(it, it.p50_ns), bound(it, it.p99_ns)]),
@@ -98,10 +98,42 @@ class Panel {
         (marker) => [named(marker), grouped(marker.count)]),
       this.table("Counts by key", ["key", "count"], report.keys,
         (row) => [`${row.name} ${row.by}=${row.key ?? "(other)"}`, grouped(row.count)]),
-      this.table("Erlang drivers", ["driver", "calls", "bytes"], report.erlang.drivers,
-        (row) => [this.searchFor(row.driver), ...traffic(row)]),
-      this.table("Erlang ports", ["port", "calls", "bytes"], report.erlang.ports,
-        (row) => [this.searchFor(row.port, `${row.port} ${row.driver}`), ...traffic(row)]),
+    ];
+  }
+
+  erlang({ connections, files, slowest_callbacks: callbacks, drivers, ports, openers, crashes }) {
+    // A link to the hits that have these words, with a second line below it.
+    const titled = (title, words, details) => element("div", {},
+      this.searchFor(words.filter(Boolean).join(" "), title),
+      element("div", { className: "detail" }, oneLine(details.filter(Boolean).join(" "), 120)));
+    const bytes = (count) => element("span", { title: counted(count, "byte") }, sizeText(count));
+    const channel = (row) => [
+      titled(row.peer ?? "(no peer)", ["beam:io", row.port, row.peer, row.local],
+        [row.kind !== "file" && row.kind, row.port, row.process]),
+      bytes(row.bytes_in), bytes(row.bytes_out),
+    ];
+    const busiest = (field) => connections.filter((row) => row[field]).sort((a, b) => b[field] - a[field]);
+    const load = (row) => [grouped(row.calls), bytes(row.output_bytes), bytes(row.control_bytes)];
+    return [
+      this.table("Erlang connections, by bytes in", ["peer", "in", "out"], busiest("bytes_in"), channel),
+      this.table("Erlang connections, by bytes out", ["peer", "in", "out"], busiest("bytes_out"), channel),
+      this.table("Erlang files", ["path", "read", "written"], files, channel),
+      this.table("Slowest Erlang callbacks", ["callback", "time"], callbacks, (row) => [
+        titled(`${row.driver ?? "?"} ${row.callback}`, ["beam:callback", row.callback, row.port],
+          [row.port, row.process, row.port_name]),
+        durationText(row.duration_ns) + (row.unfinished ? "+" : ""),
+      ]),
+      this.table("Erlang drivers", ["driver", "calls", "output", "control"], drivers,
+        (row) => [row.driver ? this.searchFor(row.driver) : "(unknown)", ...load(row)]),
+      this.table("Erlang ports", ["port", "calls", "output", "control"], ports,
+        (row) => [titled(row.port, [row.port], [row.driver, row.port_name !== row.driver && row.port_name]),
+          ...load(row)]),
+      this.table("Erlang port openers", ["process", "ports"], openers,
+        (row) => [titled(row.process, [row.process], row.drivers), grouped(row.ports)]),
+      this.table("Erlang crashes", ["reason", "count"], crashes, (row) => [
+        titled(row.reason, ["process__exit", row.process], [row.process && `first ${row.process}`]),
+        grouped(row.count),
+      ]),
     ];
   }
 
