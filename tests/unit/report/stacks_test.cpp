@@ -3,6 +3,8 @@
 
 #include <doctest/doctest.h>
 
+#include <algorithm>
+#include <map>
 #include <random>
 
 namespace proctap::report {
@@ -37,6 +39,53 @@ TEST_CASE("self time is exact in random trees of calls") {
   int wrong = 0;
   for (int call = 0; call < 1000; ++call) wrong += wrong_in_call(times, random, now, 4);
   CHECK(wrong == 0);
+}
+
+TEST_CASE("time in which inner spans overlap is taken off once") {
+  SelfTime times;
+  CHECK(self_time(times, 10, 30) == 20);
+  CHECK(self_time(times, 20, 40) == 20);
+  CHECK(self_time(times, 0, 100) == 70);
+}
+
+TEST_CASE("the calls of goroutines weigh the same, however they interleave and move") {
+  const MarkerInfo function{.module = "app"};
+  const std::array<Frame, 4> deepest{
+      {{0, "", "query"}, {0, "", "handle"}, {0, "", "serve"}, {0, "", "runtime.goexit.abi0"}}};
+  struct Call {
+    std::uint64_t begin, end;
+    std::size_t level;  // in `deepest`
+  };
+  std::mt19937_64 random(3);  // NOLINT(cert-msc32-c,cert-msc51-cpp): repeatable
+  std::vector<Call> calls;
+  std::map<std::size_t, std::uint64_t> truth;
+  for (int goroutine = 0; goroutine < 8; ++goroutine) {
+    std::uint64_t now = 1;
+    const auto work = [&](std::size_t level) {
+      const std::uint64_t time = 1 + random() % 1000;
+      truth[level] += time;
+      return now += time;
+    };
+    for (int request = 0; request < 200; ++request) {
+      const std::uint64_t served = now;
+      const std::uint64_t handled = work(2);
+      for (std::uint64_t queries = random() % 3; queries > 0; --queries) {
+        const std::uint64_t asked = work(1);
+        calls.push_back({asked, work(0), 0});
+      }
+      calls.push_back({handled, work(1), 1});
+      calls.push_back({served, work(2), 2});
+    }
+  }
+  std::ranges::stable_sort(calls, {}, &Call::end);
+  SelfTime times;
+  std::map<std::size_t, std::uint64_t> found;
+  for (const auto& [begin, end, level] : calls) {
+    const int tid = static_cast<int>(1 + random() % 2);
+    found[level] += times.of(
+        {{kProcess, tid, &function, {}, std::span(deepest).subspan(level)}, end - begin}, end);
+  }
+  for (const auto& [level, time] : truth) CHECK(found[level] == time);
 }
 
 TEST_CASE("a span with very many inside it is nearly right, in little memory") {
