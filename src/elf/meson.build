@@ -3,7 +3,7 @@ elf_uses = [
   meson.get_compiler('cpp').find_library('iberty'),
 ]
 elf_lib = static_library(
-  'elf_files', 'debug_file.cpp', 'debuginfod.cpp', 'dwarf_file.cpp', 'elf_file.cpp',
+  'elf_files', 'debug_file.cpp', 'debuginfod.cpp', 'demangle.cpp', 'dwarf_file.cpp', 'elf_file.cpp',
   'mini_debug_info.cpp', 'symbolizer.cpp', 'symbols.cpp',
   dependencies: elf_uses,
 )

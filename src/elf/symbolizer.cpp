@@ -1,25 +1,13 @@
 #include "elf/symbolizer.h"
 
-#include <cxxabi.h>
-// libiberty would declare it in a way that C++ refuses.
-#define HAVE_DECL_BASENAME 1
-#include <libiberty/demangle.h>
-
 #include <algorithm>
-#include <cstdlib>
-#include <cstring>
-#include <map>
 #include <tuple>
 
+#include "elf/demangle.h"
 #include "elf/symbols.h"
 
 namespace proctap::elf {
 namespace {
-
-// The demangler has no limits of its own. A name past these is shown as it is.
-constexpr std::size_t kLongestMangled = 1024;
-constexpr double kMostGrowth = 1 << 18;
-constexpr std::size_t kLongestDemangled = 4096;
 
 struct Function {
   std::uint64_t address;
@@ -67,41 +55,12 @@ void keep_one_for_each_address(std::vector<Function>& functions) {
   functions.shrink_to_fit();
 }
 
-// How many times over a mangled name could grow. Each back-reference (S3_, T0_) prints an earlier
-// part again, with the references in that part, and a pack expansion (Dp) repeats what follows it.
-double growth_of(std::string_view name) {
-  std::map<std::string_view, double> uses;
-  double growth = 1;
-  for (std::size_t at = 0; at < name.size(); ++at) {
-    if (name.substr(at, 2) == "Dp") growth *= 8;
-    if (name[at] != 'S' && name[at] != 'T') continue;
-    const std::size_t end = name.find_first_not_of("0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ", at + 1);
-    if (end < name.size() && name[end] == '_') ++uses[name.substr(at, end - at)];
-  }
-  for (const auto& [reference, count] : uses) growth *= count + 1;
-  return growth;
-}
-
 }  // namespace
-
-std::string demangle(std::string_view symbol) {
-  std::string name(symbol.substr(0, symbol.find('@')));
-  if (name.starts_with("_ZN") && name.size() <= kLongestMangled) {
-    const Owned<char, std::free> rust(rust_demangle(name.c_str(), 0));
-    if (rust) return rust.get();
-  }
-  if (!name.starts_with("_Z") || name.size() > kLongestMangled || growth_of(name) > kMostGrowth) {
-    return name;
-  }
-  const Owned<char, std::free> plain(abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr));
-  return plain && std::strlen(plain.get()) <= kLongestDemangled ? plain.get() : name;
-}
 
 struct Symbolizer::Data {
   std::vector<GElf_Phdr> loads;
   std::vector<Function> functions;  // by address
   std::string names;
-  std::map<std::uint32_t, std::string> demangled;
 };
 
 Result<Symbolizer> Symbolizer::read(int fd, const FileOrigin& origin, int debug_fd) {
@@ -121,14 +80,15 @@ Result<Symbolizer> Symbolizer::read(int fd, const FileOrigin& origin, int debug_
     visit_symbol_tables(*file, origin, take);
   }
   keep_one_for_each_address(data->functions);
+  data->names.shrink_to_fit();
   return Symbolizer(std::move(data));
 }
 
 std::size_t Symbolizer::size() const {
-  return data_->names.size() + data_->functions.size() * sizeof(Function);
+  return data_->names.capacity() + data_->functions.size() * sizeof(Function);
 }
 
-std::optional<Symbolizer::Symbol> Symbolizer::find(std::uint64_t file_offset) {
+std::optional<Symbolizer::Symbol> Symbolizer::find(std::uint64_t file_offset) const {
   const auto load = std::find_if(data_->loads.begin(), data_->loads.end(), [&](const auto& each) {
     return (each.p_flags & PF_X) != 0 && file_offset >= each.p_offset &&
            file_offset - each.p_offset < each.p_filesz;
@@ -141,9 +101,8 @@ std::optional<Symbolizer::Symbol> Symbolizer::find(std::uint64_t file_offset) {
   if (after == data_->functions.begin()) return {};
   const Function& function = *std::prev(after);
   if (address - function.address >= std::max<std::uint64_t>(function.size, 1)) return {};
-  const auto [name, is_new] = data_->demangled.try_emplace(function.name);
-  if (is_new) name->second = demangle(string_at(data_->names, function.name));
-  return Symbol{name->second, address - function.address};
+  const std::string_view name = string_at(data_->names, function.name);
+  return Symbol{demangle(name.substr(0, name.find('@'))), address - function.address};
 }
 
 }  // namespace proctap::elf

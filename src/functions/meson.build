@@ -9,7 +9,7 @@ capstone = declare_dependency(
   link_args: unused_architectures,
 )
 
-functions_uses = [sites, capstone, meson.get_compiler('cpp').find_library('iberty')]
+functions_uses = [sites, capstone]
 functions_lib = static_library(
   'functions',
   'abi.cpp', 'arguments.cpp', 'body.cpp', 'call_sites.cpp', 'choice.cpp', 'debug_info.cpp',

@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "elf/symbolizer.h"
+#include "elf/demangle.h"
 
 namespace proctap::stacks {
 namespace {

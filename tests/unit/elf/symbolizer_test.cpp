@@ -4,6 +4,7 @@
 
 #include <ostream>
 
+#include "elf/demangle.h"
 #include "image.h"
 #include "memory_file.h"
 
@@ -24,6 +25,19 @@ TEST_CASE("the symbolizer takes file offsets, and keeps to a function's size") {
 
 TEST_CASE("a Rust name is shown without its escapes and its hash") {
   CHECK(demangle("_ZN4shop13Till$LT$T$GT$4ring17h0123456789abcdefE") == "shop::Till<T>::ring");
+}
+
+TEST_CASE("a Rust name of the newer kind is demangled too") {
+  Image image;
+  image.define("_RNvNtCs1234_4shop4till4ring", kCode, STT_FUNC);
+  const auto symbolizer = Symbolizer::read(memory_file(image.link()).get(), {"/app"});
+  CHECK(symbolizer->find(0x100).value().function == "shop::till::ring");
+}
+
+TEST_CASE("a Rust name with trillions of lifetimes is left as it is") {
+  const std::string name = "_RNvC1a1fINvC1a1fFGzzzzzzzz_EuE";
+  CHECK(demangle(name) == name);
+  CHECK(demangle("_RNvCsFGzzzzzzzz_4shop7CFGNode") == "shop::CFGNode");
 }
 
 TEST_CASE("a name that would demangle to terabytes is left as it is") {
