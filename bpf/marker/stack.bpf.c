@@ -192,17 +192,43 @@ __noinline int append_registers_and_memory(__u32 slot) {
   return 0;
 }
 
+// At the entry of a function that has yet to make a frame record, whose frame pointer would skip
+// its caller: how far the stack has grown since the call. Otherwise -1.
+__noinline int growth_at_bare_entry(__u32 slot) {
+  struct hit* hit = hit_in(slot);
+  const struct wire_spec* spec = hit ? spec_of(hit) : 0;
+  if (!spec || !(spec->call.flags & WIRE_CALL_IS_ENTRY)) return -1;
+  const __u64 record = hit->registers[FRAME_POINTER] - hit->registers[STACK_POINTER];
+  return record < spec->call.frame_offset ? -1 : spec->call.frame_offset;
+}
+
+__noinline int append_direct_caller(__u32 slot, __u32 growth) {
+  struct hit* hit = hit_in(slot);
+  if (!hit) return 0;
+#if defined(__TARGET_ARCH_x86)
+  const void* place = (void*)(hit->registers[STACK_POINTER] + growth);
+  if (bpf_copy_from_user(&hit->word, sizeof(hit->word), place)) return 0;
+  append_word(hit, hit->word);
+#else
+  append_word(hit, hit->registers[30]);  // the link register
+#endif
+  return 0;
+}
+
 __noinline int append_stack(__u32 slot) {
   struct hit* hit = hit_in(slot);
   if (!hit) return 0;
   const __u32 start = hit->used;
+  const int growth = growth_at_bare_entry(slot);
   if (settings.stack == WIRE_STACK_MEMORY) {
     append_registers_and_memory(slot);
   } else {
     append_word(hit, hit->registers[PROGRAM_COUNTER]);
+    if (growth >= 0) append_direct_caller(slot, growth);
     follow_frame_pointers(slot, 0);
   }
-  const struct wire_stack end = {(__u32)bpf_get_current_uid_gid(), hit->used - start};
+  const struct wire_stack end = {(__u32)bpf_get_current_uid_gid(), hit->used - start, growth >= 0,
+                                 growth};
   *(struct wire_stack*)room_at(hit, hit->used, sizeof(end)) = end;
   hit->used += sizeof(end);
   return 0;

@@ -1,7 +1,7 @@
 // How a record holds a stack. It follows the arguments, and ends with a wire_stack.
 //
-// With WIRE_STACK_ADDRESSES it is the program counter and the return addresses, 8 bytes each. One
-// more than WIRE_FRAMES says that the stack goes on. With WIRE_STACK_MEMORY it is the first
+// With WIRE_STACK_ADDRESSES it is the program counter and the return addresses, 8 bytes each. More
+// than WIRE_FRAMES say that the stack goes on. With WIRE_STACK_MEMORY it is the first
 // WIRE_STACK_REGISTERS words of the kernel's pt_regs, and then pieces of the thread's memory.
 #pragma once
 
@@ -18,10 +18,15 @@ struct wire_piece {
 };
 
 struct wire_stack {
-  __u32 uid;   // the thread's real one
-  __u32 size;  // of all that comes before this and after the arguments
+  __u32 uid;            // the thread's real one
+  __u32 size;           // of all that comes before this and after the arguments
+  __u32 is_bare_entry;  // the hit is the entry of a function that has yet to make a frame record
+  __u32 growth;         // then, of the stack since the function's first instruction
 };
-WIRE_SIZE(wire_stack, 8);
+WIRE_SIZE(wire_stack, 16);
+
+// One more flag of wire_call. It and `frame_offset` are set without WIRE_IN_CALL too.
+enum { WIRE_CALL_IS_ENTRY = 1 << 15 };
 
 enum wire_stack_limit {
 #if defined(__TARGET_ARCH_arm64) || defined(__aarch64__)
@@ -42,7 +47,7 @@ static inline __u32 wire_stack_room(__u32 kind) {
     return WIRE_STACK_TOP + WIRE_STACK_ALTERNATE + WIRE_STACK_TAIL + WIRE_STACK_SMALL_PARTS +
            WIRE_STACK_STEP;
   }
-  return kind == WIRE_STACK_ADDRESSES ? (WIRE_FRAMES + 1) * 8 + sizeof(struct wire_stack) : 0;
+  return kind == WIRE_STACK_ADDRESSES ? (WIRE_FRAMES + 2) * 8 + sizeof(struct wire_stack) : 0;
 }
 
 // NOLINTEND

@@ -14,6 +14,18 @@ Error copied_code_error(const std::string& file) {
           "turn off its use of huge pages for code"};
 }
 
+// Whether anonymous code has taken the place of part of a file that is still loaded, as for huge
+// pages. The file's names still hold there.
+bool is_copy_in_place(Pid pid, const kernel::MappingEvent& event, const Regions& regions) {
+  const Region* region = event.is_anonymous() ? regions.under(event.mapping) : nullptr;
+  if (region == nullptr) return false;
+  const auto mappings = target::read_mappings(pid);
+  return mappings && std::ranges::any_of(*mappings, [&](const target::Mapping& each) {
+           return each.borders_anonymous_code && each.inode == region->file->stamp.inode &&
+                  each.start <= region->end && region->start <= each.end;
+         });
+}
+
 }  // namespace
 
 void AddressSpaces::configure() {
@@ -24,7 +36,7 @@ void AddressSpaces::configure() {
     polling_ = {};
   } else if (!queue_.is_open()) {
     polled_ns_ = stale_before_ns_ = dropped_before_ns_ = clock_.now();
-    const Result<> opened = queue_.open();
+    const Result<> opened = queue_.open(options_.stack);
     polling_ = opened
                    ? emit::OpenGap()
                    : emitter_.gaps().begin({GapReason::unwatched, {}, opened.error(), polled_ns_});
@@ -106,11 +118,19 @@ std::shared_ptr<const stacks::CodeMap> AddressSpaces::code_at(const Target& proc
 void AddressSpaces::apply(const Target& process, std::uint64_t until) {
   const Pid pid = process.identity.pid;
   const std::vector<kernel::MappingEvent> events = queue_.take(pid, until);
-  if (events.empty()) return;
+  const auto changes_nothing = [&](const kernel::MappingEvent& event) {
+    const Regions& regions = regions_of(pid);
+    return event.is_anonymous() && regions.under(event.mapping) == nullptr &&
+           !regions.has_changed_since(event.time);
+  };
+  if (std::ranges::all_of(events, changes_nothing)) return;
   Update update{process, {}, regions_of(pid)};
   for (const kernel::MappingEvent& event : events) {
     update.exposure = {late_since(process, event.time)};
-    add(update, event.mapping, event.time);
+    if (!event.is_anonymous()) add(update, event.mapping, event.time);
+    if (options_.stack && !is_copy_in_place(pid, event, update.regions)) {
+      update.regions.cover(event.mapping, event.time);
+    }
   }
   // No event tells of a copy, and before it was armed the process had time to make one.
   if (update.was_late) {
@@ -144,6 +164,7 @@ bool AddressSpaces::read(const Target& process, Since since) {
     if (mapping.executable) add(update, mapping, {});
   }
   check_copied_code(update, *mappings);
+  if (options_.stack) update.regions.succeed(regions_of(pid), clock_.now());
   store(update, clock_.now());
   return true;
 }
@@ -215,7 +236,7 @@ void AddressSpaces::add(Update& update, const target::Mapping& mapping, Since ma
     check_protection(update, mapping, *plan);
     check_second_copy(update, mapping, *file, *plan);
   }
-  update.regions.map(mapping, file);
+  update.regions.map(mapping, file, options_.stack ? mapped_ns : Since());
 }
 
 void AddressSpaces::on_unopened(Update& update, const target::Mapping& mapping, Since mapped_ns,
@@ -223,7 +244,7 @@ void AddressSpaces::on_unopened(Update& update, const target::Mapping& mapping, 
   if (target::is_mere_memory(mapping)) return;
   const Identity& identity = update.process.identity;
   const SharedFile likely = files_.likely(mapping);
-  if (likely) update.regions.map(mapping, likely);
+  if (likely) update.regions.map(mapping, likely, options_.stack ? mapped_ns : Since());
   if (target::may_still_map(identity.pid, mapping)) {
     // The retry will not know that the mapping is fresh.
     if (likely && mapped_ns) attachments_.on_fresh_mapping(*likely, identity.pid, *mapped_ns);
@@ -323,7 +344,7 @@ void AddressSpaces::store(Update& update, std::uint64_t time) {
     if (region.file->has_sites() && !update.regions.find(*region.file))
       spaces_[pid].unmapped_ns = time;
   }
-  spaces_[pid].regions = update.regions.all().empty()
+  spaces_[pid].regions = update.regions.all().empty() && !update.regions.has_former()
                              ? nullptr
                              : std::make_shared<const Regions>(std::move(update.regions));
 }
@@ -360,7 +381,11 @@ void AddressSpaces::on_fork(const Target& child, const Target* parent, std::uint
 
   // A parent's gaps may be its child's too, and it may have unmapped a file since the fork.
   const bool is_alike = inherited->second.gaps.empty() && inherited->second.unmapped_ns <= time;
-  spaces_[child.identity.pid].regions = std::shared_ptr(inherited->second.regions);
+  std::shared_ptr<const Regions> regions = inherited->second.regions;
+  if (regions && regions->has_changed_since(time)) {
+    regions = std::make_shared<const Regions>(regions->as_of(time));
+  }
+  spaces_[child.identity.pid].regions = std::move(regions);
   const Space& heritage = spaces_[parent->identity.pid];
   if (held_) spaces_[child.identity.pid].armed_while_held = heritage.armed_while_held;
   for (const auto& [file, gap] : heritage.copies) on_copied_code(child.identity.pid, file);
@@ -435,6 +460,21 @@ void AddressSpaces::drop_stale_events() {
   for (const Pid pid : queue_.drop_stale(before)) {
     if (const Target* process = processes_.find(pid)) read_new(*process, since);
   }
+  for (auto& [pid, space] : spaces_) {
+    if (!space.regions || !space.regions->has_former()) continue;
+    Regions regions = *space.regions;
+    regions.forget_before(before);
+    space.regions = std::make_shared<const Regions>(std::move(regions));
+  }
+}
+
+std::optional<std::string> AddressSpaces::root_for(const CodeFile& file) const {
+  for (const auto& [pid, space] : spaces_) {
+    if (regions_of(pid).find(file) != nullptr && target::is_alive(pid)) {
+      return target::root_of(target::live_thread(pid));
+    }
+  }
+  return {};
 }
 
 bool AddressSpaces::still_maps(Pid pid, const CodeFile& file) {

@@ -59,7 +59,10 @@ class AddressSpaces {
   // Whether the last events were all about processes that are no targets.
   [[nodiscard]] bool heard_only_strangers() const { return only_strangers_; }
 
-  // What the process had mapped at that time; null if nothing is known.
+  // The root directory of a live target that maps the file.
+  [[nodiscard]] std::optional<std::string> root_for(const CodeFile& file) const;
+
+  // It has what the process had mapped at that time; null if nothing is known.
   std::shared_ptr<const stacks::CodeMap> code_at(const Target& process, std::uint64_t time);
 
   // The ring's news. A process that is `present` may have been a target from `since` on.

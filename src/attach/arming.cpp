@@ -15,7 +15,11 @@ Arming::Arming(const Dependencies& uses, Choice choice, SiteSource source, std::
                    {uses.links, uses.inodes, uses.table, uses.clock, uses.emitter}),
       spaces_(uses.options, uses.processes, uses.side_band, files_, attachments_, uses.clock,
               uses.emitter) {
-  files_.choose_functions(attachments_.planner().functions());
+  choose_functions(attachments_.planner().functions());
+}
+
+void Arming::choose_functions(const FunctionQuery& query) {
+  files_.choose_functions(query, [this](const CodeFile& file) { return spaces_.root_for(file); });
 }
 
 Result<> Arming::check_files() {
@@ -125,10 +129,10 @@ Result<Attachments::Replan> Arming::try_options(const Options& options) {
   PROCTAP_TRY(named_.check_binaries(options));
   auto choice = Choice::parse(options);
   PROCTAP_TRY(choice);
-  files_.choose_functions(choice->functions);
+  choose_functions(choice->functions);
   auto replan =
       attachments_.try_planner({std::move(*choice), uses_.links, uses_.table, uses_.emitter});
-  if (!replan) files_.choose_functions(attachments_.planner().functions());
+  if (!replan) choose_functions(attachments_.planner().functions());
   return replan;
 }
 

@@ -77,6 +77,7 @@ class Arming {
   void report_disarmed() { attachments_.report_unlinked(); }
 
  private:
+  void choose_functions(const FunctionQuery& query);
   Result<> check_mapped_files(std::span<const Pid> pids);
   bool disarm_overwritten();
   target::HoldNeed need_for_hold();

@@ -151,7 +151,7 @@ void CodeFiles::read_content(CodeFile& file, int fd) {
   for (const Error& warning : std::exchange(file.content.warnings, {})) emitter_.warn(warning);
 }
 
-void CodeFiles::choose_functions(const FunctionQuery& query) {
+void CodeFiles::choose_functions(const FunctionQuery& query, const RootFinder& root_for) {
   if (query == query_) return;
   query_ = query;
   std::erase_if(by_stamp_,
@@ -161,6 +161,9 @@ void CodeFiles::choose_functions(const FunctionQuery& query) {
   for (const auto& [inode, file] : by_inode_) open.insert(file);
   for (const OwnFile& file : open) {
     if (file->unreadable || !elf::is_elf(file->fd.get())) continue;
+    if (!file->origin.root.empty() && !stamp_of(file->origin.root)) {
+      file->origin.root = root_for(*file).value_or(file->origin.root);
+    }
     read_content(*file, file->fd.get());
     if (!file->has_sites() || file->probed_inode != 0) continue;
     // It was open for stacks alone, and so once for each overlay mount. Only one may be armed.

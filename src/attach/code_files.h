@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -29,7 +30,9 @@ class CodeFiles {
         emitter_(emitter) {}
 
   // If `query` differs from the last, reads the open files anew and forgets the closed ones.
-  void choose_functions(const FunctionQuery& query);
+  // The process that first had a file may have ended, so `root_for` may give another root for it.
+  using RootFinder = std::function<std::optional<std::string>(const CodeFile&)>;
+  void choose_functions(const FunctionQuery& query, const RootFinder& root_for);
 
   // A file that cannot be parsed counts as one without sites, and is marked `unreadable`.
   Result<SharedFile> mapped(target::Pid pid, const target::Mapping& mapping);

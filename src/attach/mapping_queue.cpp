@@ -12,7 +12,8 @@ constexpr std::uint64_t kCpuCheckIntervalInDoubt = 20 * kMillisecond;
 
 }  // namespace
 
-Result<> MappingQueue::open() {
+Result<> MappingQueue::open(bool keeps_anonymous) {
+  keeps_anonymous_ = keeps_anonymous;
   Result<> opened = side_band_.open();
   is_open_ = bool(opened);
   filled_ns_ = cpus_checked_ns_ = cpus_sound_ns_ = clock_.now();
@@ -42,7 +43,15 @@ void MappingQueue::fill(bool is_last) {
     doubts_cpus_ = false;
   }
 
-  kept_ += events.size();
+  // A JIT can make very many. They are no reason to drop the news of files, which would be a gap.
+  std::erase_if(events, [this](const kernel::MappingEvent& event) {
+    return event.is_anonymous() &&
+           (!keeps_anonymous_ ||
+            ++anonymous_ >
+                (processes_.find(event.pid) != nullptr ? 16 * kMostEvents : kMostEvents));
+  });
+  kept_ += static_cast<std::size_t>(
+      std::ranges::count(events, false, &kernel::MappingEvent::is_anonymous));
   if (kept_ > kMostEvents) {
     // Among these are the targets that the ring has yet to announce.
     std::erase_if(queues_, [&](const auto& entry) { return !processes_.find(entry.first); });
@@ -97,7 +106,7 @@ std::vector<target::Pid> MappingQueue::drop_stale(std::uint64_t before) {
   }
   for (const Pid pid : stale) drop(pid, before);
   std::erase_if(queues_, [](const auto& entry) { return entry.second.empty(); });
-  kept_ = 0;
+  kept_ = anonymous_ = 0;
   return stale;
 }
 

@@ -20,7 +20,8 @@ class MappingQueue {
                const Clock& clock)
       : side_band_(side_band), processes_(processes), clock_(clock) {}
 
-  Result<> open();
+  // Only stacks need to know of anonymous code.
+  Result<> open(bool keeps_anonymous);
   void close();
   [[nodiscard]] bool is_open() const { return is_open_; }
 
@@ -48,10 +49,10 @@ class MappingQueue {
   const process::ProcessTable& processes_;
   const Clock& clock_;
 
-  bool is_open_ = false;
+  bool is_open_ = false, keeps_anonymous_ = false;
   std::unordered_map<Pid, std::vector<kernel::MappingEvent>> queues_;
   std::vector<Pid> with_news_;
-  std::size_t kept_ = 0;
+  std::size_t kept_ = 0, anonymous_ = 0;
   std::optional<std::uint64_t> lost_since_;
   std::uint64_t lost_until_ns_ = 0, filled_ns_ = 0;
   // The last check of the CPUs, and the one before: a check can miss what has only just happened.

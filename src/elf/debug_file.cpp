@@ -6,6 +6,7 @@
 #include <zlib.h>
 
 #include <cstring>
+#include <filesystem>
 #include <optional>
 
 #include "base/fd_path.h"
@@ -105,11 +106,13 @@ Fd open_debug_file(const ElfFile& file, const FileOrigin& origin) {
   return open_first(candidates(build_id, link, origin.path), origin, belongs);
 }
 
-Fd open_shared_debug_file(const std::string& path, const std::string& build_id,
+Fd open_shared_debug_file(int user, const std::string& path, const std::string& build_id,
                           const FileOrigin& origin) {
   std::vector<std::string> paths = candidates(build_id, {}, origin.path);
-  paths.push_back(path.starts_with('/') ? path
-                                        : origin.path.substr(0, origin.path.rfind('/') + 1) + path);
+  // A relative path starts at the file that names it, which may be a debug file.
+  std::error_code failed;
+  paths.push_back(std::filesystem::read_symlink(path_of(user), failed).parent_path() / path);
+  paths.push_back(std::filesystem::path(origin.path).parent_path() / path);
   return open_first(paths, origin, [&](const Fd& fd) {
     const auto shared = ElfFile::open(fd.get());
     return shared && shared->build_id() == build_id;

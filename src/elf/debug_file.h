@@ -11,9 +11,9 @@ namespace proctap::elf {
 // the build id of `file` or, if that has none, the checksum in its link. Empty if none is found.
 Fd open_debug_file(const ElfFile& file, const FileOrigin& origin);
 
-// The file with the DWARF that dwz has moved out of several others, one of which gives its `path`
-// and `build_id`. It is looked for below the same roots.
-Fd open_shared_debug_file(const std::string& path, const std::string& build_id,
+// The file with the DWARF that dwz has moved out of several others, of which `user` gives its
+// `path` and `build_id`. It is looked for below the same roots.
+Fd open_shared_debug_file(int user, const std::string& path, const std::string& build_id,
                           const FileOrigin& origin);
 
 }  // namespace proctap::elf

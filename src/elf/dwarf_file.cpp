@@ -9,6 +9,7 @@
 
 #include "base/errors.h"
 #include "elf/debug_file.h"
+#include "elf/debuginfod.h"
 
 namespace proctap::elf {
 namespace {
@@ -33,17 +34,21 @@ std::uint64_t size_in_memory(const ElfFile& file, const ElfFile::Section& sectio
 
 }  // namespace
 
-Result<std::unique_ptr<DwarfFile>> DwarfFile::open_alone(int fd, std::uint64_t limit) {
+Result<std::unique_ptr<DwarfFile>> DwarfFile::open_alone(int fd, std::uint64_t limit,
+                                                         std::uint64_t used) {
   const auto file = ElfFile::open(fd);
   PROCTAP_TRY(file);
+  if (!file->has_plain_names()) return std::unique_ptr<DwarfFile>();
   auto opened = std::make_unique<DwarfFile>();
   for (const ElfFile::Section& section : file->sections()) {
     const std::uint64_t size = size_in_memory(*file, section);
-    if (size > limit - opened->size_) {
-      return Error{fmt::format("its debug information is over the limit of {} MiB", limit >> 20U),
-                   "build it with -g1, which keeps lines and inlined functions"};
+    if (size > limit - used - opened->size_) {
+      return Error{fmt::format("its debug information is over the limit of {} MiB", limit >> 20U)};
     }
     opened->size_ += size;
+    if (size > 0 && file->name_of(section).ends_with("debug_line")) {
+      opened->line_sections_.push_back(section.index);
+    }
   }
   if (opened->size_ > 0 && file->header().e_ident[EI_CLASS] == ELFCLASS64) {
     opened->elf_.reset(elf_begin(fd, ELF_C_READ, nullptr));
@@ -56,7 +61,7 @@ Result<std::unique_ptr<DwarfFile>> DwarfFile::open_alone(int fd, std::uint64_t l
 
 Result<std::unique_ptr<DwarfFile>> DwarfFile::open(int fd, const FileOrigin& origin,
                                                    std::uint64_t limit) {
-  auto opened = open_alone(fd, limit);
+  auto opened = open_alone(fd, limit, 0);
   if (!opened || !*opened) return opened;
   DwarfFile& own = **opened;
   // Left to itself, libdw would open and map any path that the file names.
@@ -68,16 +73,40 @@ Result<std::unique_ptr<DwarfFile>> DwarfFile::open(int fd, const FileOrigin& ori
   for (const std::uint8_t byte : std::span(static_cast<const std::uint8_t*>(id), size)) {
     build_id += fmt::format("{:02x}", byte);
   }
-  const Fd shared_fd = open_shared_debug_file(path, build_id, origin);
-  if (!shared_fd) return std::unique_ptr<DwarfFile>();
-  auto shared = open_alone(shared_fd.get(), limit - own.size_);
-  if (!shared || !*shared) return shared;
-  if (dwelf_dwarf_gnu_debugaltlink((*shared)->get(), &path, &id) > 0)
-    return std::unique_ptr<DwarfFile>();
+  Result<Fd> shared_fd = open_shared_debug_file(fd, path, build_id, origin);
+  if (!*shared_fd) shared_fd = fetch_debug_file(build_id);
+  PROCTAP_TRY(shared_fd);
+  const Error missing{
+      "its debug information needs a shared file, made by dwz, that is missing or damaged",
+      "install its whole debug package"};
+  if (!*shared_fd) return missing;
+  auto shared = open_alone(shared_fd->get(), limit, own.size_);
+  PROCTAP_TRY(shared);
+  if (!*shared || dwelf_dwarf_gnu_debugaltlink((*shared)->get(), &path, &id) > 0) return missing;
   own.shared_ = std::move(*shared);
   own.size_ += own.shared_->size_;
   dwarf_setalt(own.get(), own.shared_->get());
   return opened;
+}
+
+std::uint64_t DwarfFile::line_table_size(std::uint64_t offset) const {
+  std::uint64_t size = 0;
+  for (const std::size_t index : line_sections_) {
+    const Elf_Data* data = elf_getdata(elf_getscn(elf_.get(), index), nullptr);
+    std::uint32_t length = 0;
+    if (data == nullptr || data->d_buf == nullptr || offset > data->d_size ||
+        data->d_size - offset < sizeof length) {
+      continue;
+    }
+    const char* start = static_cast<const char*>(data->d_buf) + offset;
+    std::memcpy(&length, start, sizeof length);
+    std::uint64_t long_length = length;
+    if (length == UINT32_MAX && data->d_size - offset >= sizeof length + sizeof long_length) {
+      std::memcpy(&long_length, start + sizeof length, sizeof long_length);
+    }
+    size = std::max(size, long_length);
+  }
+  return size;
 }
 
 }  // namespace proctap::elf

@@ -5,6 +5,7 @@
 #include <elfutils/libdw.h>
 
 #include <memory>
+#include <vector>
 
 #include "elf/elf_file.h"
 #include "elf/origin.h"
@@ -14,7 +15,8 @@ namespace proctap::elf {
 class DwarfFile {
  public:
   // Null if the file has no DWARF that can be read. It fails if that would take more than `limit`
-  // bytes, uncompressed. `fd` must stay open during the call only.
+  // bytes, uncompressed, or needs a file from dwz that is neither installed nor to be had from
+  // debuginfod. `fd` must stay open during the call only.
   static Result<std::unique_ptr<DwarfFile>> open(int fd, const FileOrigin& origin,
                                                  std::uint64_t limit);
 
@@ -22,14 +24,18 @@ class DwarfFile {
   [[nodiscard]] Dwarf* get() const { return dwarf_.get(); }
   // The bytes that it has read.
   [[nodiscard]] std::uint64_t size() const { return size_; }
+  // The bytes of the line table at this offset in .debug_line, without decoding it.
+  [[nodiscard]] std::uint64_t line_table_size(std::uint64_t offset) const;
 
  private:
-  static Result<std::unique_ptr<DwarfFile>> open_alone(int fd, std::uint64_t limit);
+  static Result<std::unique_ptr<DwarfFile>> open_alone(int fd, std::uint64_t limit,
+                                                       std::uint64_t used);
 
   std::unique_ptr<DwarfFile> shared_;  // what dwz has moved to a file for a whole package
   Owned<Elf, elf_end> elf_;
   Owned<Dwarf, dwarf_end> dwarf_;
   std::uint64_t size_ = 0;
+  std::vector<std::size_t> line_sections_;  // their indices; a sound file has one
 };
 
 }  // namespace proctap::elf

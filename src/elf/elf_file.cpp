@@ -82,6 +82,7 @@ Result<> ElfFile::read_headers() {
       return damaged("its program headers cannot be read");
     }
     if (segment.p_type == PT_LOAD) loads_.push_back(segment);
+    has_unwind_segment_ |= segment.p_type == PT_GNU_EH_FRAME;
   }
   sections_.reserve(header_.e_shnum);
   for (std::size_t i = 0; i < header_.e_shnum; ++i) {
@@ -108,6 +109,17 @@ const ElfFile::Section* ElfFile::find(std::string_view name) const {
     if (name_of(section) == name) return &section;
   }
   return nullptr;
+}
+
+bool ElfFile::has_plain_names() const {
+  if (header_.e_shstrndx == SHN_UNDEF) return true;
+  const GElf_Shdr& names = sections_[header_.e_shstrndx].header;
+  return names.sh_type == SHT_STRTAB && (names.sh_flags & SHF_COMPRESSED) == 0 &&
+         section_names_.ends_with('\0');
+}
+
+bool ElfFile::has_dwarf() const {
+  return find(".debug_info") != nullptr || find(".zdebug_info") != nullptr;
 }
 
 const GElf_Phdr* ElfFile::load_holding(std::uint64_t address, std::uint64_t size,

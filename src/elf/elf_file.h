@@ -37,6 +37,11 @@ class ElfFile {
   [[nodiscard]] std::span<const GElf_Phdr> loads() const { return loads_; }
   [[nodiscard]] std::string_view name_of(const Section& section) const;
   [[nodiscard]] const Section* find(std::string_view name) const;
+  // Whether libdw sees the same names of sections. If not, they tell nothing of what it would read.
+  [[nodiscard]] bool has_plain_names() const;
+  [[nodiscard]] bool has_dwarf() const;
+  // Whether a program header points at .eh_frame_hdr.
+  [[nodiscard]] bool has_unwind_segment() const { return has_unwind_segment_; }
 
   // The loaded segment with these PF_ flags that takes `size` bytes at `address` from the file.
   [[nodiscard]] const GElf_Phdr* load_holding(std::uint64_t address, std::uint64_t size,
@@ -68,6 +73,7 @@ class ElfFile {
   std::vector<Section> sections_;
   std::vector<GElf_Phdr> loads_;
   std::string section_names_;
+  bool has_unwind_segment_ = false;
 };
 
 // Whether the file starts as an ELF file does. A process can map others as code too.

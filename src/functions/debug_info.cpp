@@ -14,6 +14,8 @@ namespace {
 // Beyond this much DWARF, only a function's own unit is searched for inlined copies of it.
 constexpr std::uint64_t kLargestSearchedWhole = 16U << 20U;
 constexpr int kMostOrigins = 8;
+// Finding the sibling of an entry can pass over all that is nested in it.
+constexpr std::size_t kDeepestSearched = 256;
 
 template <typename Visit>
 void for_each_range_start(Dwarf_Die die, const Visit& visit) {
@@ -100,25 +102,25 @@ bool holds_at_entry(const Operand& operand, Arch arch) {
   return !operand.base || (bit_of(*operand.base) & (arch == Arch::x86_64 ? kX86 : 0xff)) != 0;
 }
 
-bool has_frame_base_at_call(Dwarf_Die function) {
+// Empty unless the attribute is one expression for the whole function.
+std::span<const Dwarf_Op> sole_location(Dwarf_Die die, unsigned name) {
   Dwarf_Attribute attribute;
   Dwarf_Op* steps = nullptr;
   std::size_t count = 0;
-  return dwarf_getlocation(dwarf_attr(&function, DW_AT_frame_base, &attribute), &steps, &count) ==
-             0 &&
-         count == 1 && steps->atom == DW_OP_call_frame_cfa;
+  if (dwarf_getlocation(dwarf_attr(&die, name, &attribute), &steps, &count) != 0) return {};
+  return {steps, count};
+}
+
+bool has_frame_base_at_call(Dwarf_Die function) {
+  const auto steps = sole_location(function, DW_AT_frame_base);
+  return steps.size() == 1 && steps[0].atom == DW_OP_call_frame_cfa;
 }
 
 // Code that is not optimised keeps every parameter in its frame, throughout.
 bool stays_in_frame(Dwarf_Die parameter) {
-  Dwarf_Attribute attribute;
-  Dwarf_Op* steps = nullptr;
-  std::size_t count = 0;
-  return dwarf_getlocation(dwarf_attr(&parameter, DW_AT_location, &attribute), &steps, &count) ==
-             0 &&
-         count > 0 &&
-         (steps->atom == DW_OP_fbreg ||
-          (steps->atom >= DW_OP_breg0 && steps->atom <= DW_OP_breg31));
+  const auto steps = sole_location(parameter, DW_AT_location);
+  return !steps.empty() && (steps[0].atom == DW_OP_fbreg ||
+                            (steps[0].atom >= DW_OP_breg0 && steps[0].atom <= DW_OP_breg31));
 }
 
 }  // namespace
@@ -137,10 +139,10 @@ DebugInfo::DebugInfo(const elf::DwarfFile& file, Arch arch) : arch_(arch) {
 
 void DebugInfo::index(Unit& unit) {
   if (std::exchange(unit.is_indexed, true)) return;
-  std::vector<Dwarf_Die> pending{unit.die};
+  std::vector<std::pair<Dwarf_Die, std::size_t>> pending{{unit.die, 0}};  // with their depths
   const void* last = nullptr;
   while (!pending.empty()) {
-    Dwarf_Die die = pending.back();
+    auto [die, depth] = pending.back();
     pending.pop_back();
     // Entries come in rising order, unless a damaged DW_AT_sibling leads to one a second time.
     if (std::less_equal<const void*>()(die.addr, last)) continue;
@@ -148,12 +150,16 @@ void DebugInfo::index(Unit& unit) {
     const int tag = dwarf_tag(&die);
     if (tag == DW_TAG_inlined_subroutine) inlined_.insert(symbol_of(die));
     if (tag == DW_TAG_subprogram) {
-      for_each_range_start(die, [&](std::uint64_t start) { function_at_.emplace(start, die); });
+      for_each_range_start(die, [this, function = die](std::uint64_t start) {
+        function_at_.emplace(start, function);
+      });
     }
     if (Dwarf_Die next; die.addr != unit.die.addr && dwarf_siblingof(&die, &next) == 0) {
-      pending.push_back(next);
+      pending.emplace_back(next, depth);
     }
-    if (Dwarf_Die child; dwarf_child(&die, &child) == 0) pending.push_back(child);
+    if (Dwarf_Die child; depth < kDeepestSearched && dwarf_child(&die, &child) == 0) {
+      pending.emplace_back(child, depth + 1);
+    }
   }
 }
 

@@ -41,13 +41,9 @@ bool is_library(const elf::ElfFile& file) {
   return true;
 }
 
-bool has_dwarf(const elf::ElfFile& file) {
-  return file.find(".debug_info") != nullptr || file.find(".zdebug_info") != nullptr;
-}
-
 Fd find_debug_file(const elf::ElfFile& file, const elf::FileOrigin& origin,
                    std::vector<Error>& warnings) {
-  if (has_dwarf(file) && file.find(".symtab") != nullptr) return {};
+  if (file.has_dwarf() && file.find(".symtab") != nullptr) return {};
   if (Fd local = elf::open_debug_file(file, origin)) return local;
   auto fetched = elf::fetch_debug_file(file.build_id());
   if (fetched) return std::move(*fetched);
@@ -147,15 +143,12 @@ void add_functions(int fd, const elf::FileOrigin& origin, const FunctionQuery& q
   const Matches matches = match(patterns, symbols, query.most, origin.path, file);
   if (matches.empty()) return;
   const FileCode code(fd, *own, file.arch, symbols);
-  const bool is_separate = debug && has_dwarf(*debug);
+  const bool is_separate = debug && debug->has_dwarf();
   const auto dwarf = elf::DwarfFile::open(is_separate ? debug_fd.get() : fd, origin, kLargestDwarf);
   if (!dwarf) {
-    file.warnings.push_back({origin.path + ": " + dwarf.error().cause, "give a signature"});
-  } else if (!*dwarf && (is_separate ? *debug : *own).find(".gnu_debugaltlink") != nullptr) {
-    file.warnings.push_back(
-        {origin.path +
-             ": its debug information needs a shared file, made by dwz, that is missing or damaged",
-         "install its whole debug package, or give a signature"});
+    Error why = dwarf.error().within(origin.path);
+    why.hint += why.hint.empty() ? "give a signature" : ", or give a signature";
+    file.warnings.push_back(std::move(why));
   }
   const auto debug_info =
       dwarf && *dwarf ? std::make_unique<DebugInfo>(**dwarf, file.arch) : nullptr;

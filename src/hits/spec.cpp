@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "stack_wire.h"
+
 namespace proctap::hits {
 namespace {
 
@@ -86,15 +88,16 @@ void encode_arguments(Spec& spec, std::span<const Operand> operands, std::uint64
   }
 }
 
-// The usual entry needs none of this, and takes the short way.
 void encode_call_step(Spec& spec, const CallStep& step) {
-  if (step.kind == CallStep::Kind::entry && !step.in_span && !step.can_be_passed) return;
+  const bool is_entry = step.kind == CallStep::Kind::entry;
   unsigned flags = step.in_goroutine ? WIRE_CALL_IN_GOROUTINE : 0;
+  if (is_entry) flags |= WIRE_CALL_IS_ENTRY;
   if (step.kind == CallStep::Kind::pass) flags |= WIRE_CALL_PASSES;
   if (step.kind == CallStep::Kind::no_pass) flags |= WIRE_CALL_DOES_NOT_PASS;
   if (step.can_be_passed) flags |= WIRE_CALL_CAN_BE_PASSED;
   if (step.can_be_repeated) flags |= WIRE_CALL_CAN_BE_REPEATED;
-  spec.wire.flags |= WIRE_IN_CALL;
+  // The usual entry takes the short way.
+  if (!is_entry || step.in_span || step.can_be_passed) spec.wire.flags |= WIRE_IN_CALL;
   spec.wire.call = {step.frame_offset, step.distance, step.extent, static_cast<__u16>(flags),
                     step.variant};
 }

@@ -46,7 +46,7 @@ void decode(const perf_event_header& header, std::string_view body,
                      .generation = mapped.inode_generation,
                      .shared = (mapped.flags & MAP_SHARED) != 0};
   }
-  if (event.is_exec || event.mapping.inode != 0) events.push_back(std::move(event));
+  if (event.is_exec || header.type == PERF_RECORD_MMAP2) events.push_back(std::move(event));
 }
 
 bool read_buffer(std::byte* buffer, std::vector<MappingEvent>& events) {

@@ -16,6 +16,9 @@ struct MappingEvent {
   std::uint64_t time = 0;  // CLOCK_BOOTTIME
   bool is_exec = false;    // an exec has emptied the address space; `mapping` is unset
   target::Mapping mapping{};
+
+  // Code that is in no file, such as a JIT's.
+  [[nodiscard]] bool is_anonymous() const { return !is_exec && mapping.inode == 0; }
 };
 
 // It covers every process on the machine.

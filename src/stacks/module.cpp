@@ -1,6 +1,7 @@
 #include "stacks/module.h"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 
 #include <array>
 
@@ -9,6 +10,7 @@
 #include "elf/debuginfod.h"
 #include "elf/symbolizer.h"
 #include "stacks/source_index.h"
+#include "target/procfs.h"
 
 namespace proctap::stacks {
 namespace {
@@ -16,11 +18,17 @@ namespace {
 constexpr std::uint64_t kLargestUnwindTable = 64U << 20U;
 constexpr std::uint64_t kMostDwarf = 256U << 20U;
 constexpr std::size_t kMostPlaces = 16384;
-constexpr std::size_t kPlaceSize = 1024;
+// For each byte of an unwind table: libdw keeps the entries that it has decoded beside it.
+constexpr std::size_t kUnwindTableGrowth = 4;
+// A module that has served so many is worth reading anew, to be rid of what it no longer needs.
+constexpr std::uint64_t kLookupsForReload = 100'000;
+// The code at a program's entry point makes its one call within so many bytes.
+constexpr std::uint64_t kEntryCodeSize = 64;
 
-// Without section headers libdw reads from the table to the end of the file.
+// What libdw would read. Without a section of that very name it follows the program header, and
+// reads the whole file.
 std::uint64_t unwind_table_size(const elf::ElfFile& file, std::uint64_t file_size) {
-  if (file.sections().empty()) return file_size;
+  if (file.find(".eh_frame") == nullptr) return file.has_unwind_segment() ? file_size : 0;
   std::uint64_t size = 0;
   for (const elf::ElfFile::Section& section : file.sections()) {
     if (!file.name_of(section).starts_with(".eh_frame")) continue;
@@ -29,8 +37,25 @@ std::uint64_t unwind_table_size(const elf::ElfFile& file, std::uint64_t file_siz
   return size;
 }
 
-bool has_dwarf(const elf::ElfFile& file) {
-  return file.find(".debug_info") != nullptr || file.find(".zdebug_info") != nullptr;
+// With an allowance for each allocation, and for its entry among the others.
+std::size_t size_of(const Place& place) {
+  constexpr std::size_t kAllocation = 32;
+  std::size_t size = sizeof(Place) + place.file.capacity() + 6 * kAllocation;
+  size += place.calls.capacity() * sizeof(Call);
+  for (const Call& call : place.calls) {
+    size += call.function.capacity() + call.source.capacity() + 2 * kAllocation;
+  }
+  if (!place.rule) return size;
+  size += place.rule->frame_address.capacity() * sizeof(Operation) +
+          place.rule->saved.capacity() * sizeof(Rule::Saved);
+  for (const Rule::Saved& each : place.rule->saved) {
+    size += each.where.capacity() * sizeof(Operation) + kAllocation;
+  }
+  return size;
+}
+
+bool is_reachable_root(const std::string& root) {
+  return ::faccessat(AT_FDCWD, root.c_str(), F_OK, AT_EACCESS) == 0;
 }
 
 }  // namespace
@@ -43,7 +68,11 @@ class Module::Tables {
          std::vector<Error>& warnings);
 
   [[nodiscard]] bool is_elf() const { return file_.has_value(); }
-  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] bool has_sources() const { return sources_.has_value(); }
+  [[nodiscard]] bool are_sources_cut() const { return sources_ && sources_->is_cut(); }
+  [[nodiscard]] std::size_t size() const;
+  // Drops the part that stacks need least, and returns what they now lack.
+  std::string_view drop_a_part();
   void describe(Place& place, std::uint64_t back);
 
  private:
@@ -56,7 +85,8 @@ class Module::Tables {
   Owned<Dwarf_CFI, dwarf_cfi_end> eh_frame_;
   std::optional<elf::Symbolizer> symbols_;
   std::optional<SourceIndex> sources_;
-  std::size_t size_ = 0;
+  std::size_t eh_frame_size_ = 0;
+  bool is_go_ = false;
 };
 
 Module::Tables::Tables(int fd, std::uint64_t file_size, const elf::FileOrigin& origin,
@@ -64,35 +94,55 @@ Module::Tables::Tables(int fd, std::uint64_t file_size, const elf::FileOrigin& o
   auto file = elf::ElfFile::open(fd);
   if (!file || file->header().e_machine != (kOnArm64 ? EM_AARCH64 : EM_X86_64)) return;
   file_ = std::move(*file);
-  if (const std::uint64_t size = unwind_table_size(*file_, file_size);
-      size <= kLargestUnwindTable) {
-    elf_.reset(elf_begin(fd, ELF_C_READ, nullptr));
-    if (elf_) eh_frame_.reset(dwarf_getcfi_elf(elf_.get()));
-    size_ += size;
-  } else {
+  is_go_ = file_->find(".go.buildinfo") != nullptr;
+  const std::uint64_t size = unwind_table_size(*file_, file_size);
+  if (size > kLargestUnwindTable) {
     warnings.push_back({origin.path + ": its unwind table is over the limit of 64 MiB, so stacks " +
                             "follow frame pointers there",
                         "build it with -fno-omit-frame-pointer"});
+  } else if (size > 0 && file_->has_plain_names()) {
+    elf_.reset(elf_begin(fd, ELF_C_READ, nullptr));
+    if (elf_) eh_frame_.reset(dwarf_getcfi_elf(elf_.get()));
+    eh_frame_size_ = size * kUnwindTableGrowth;
   }
 
   Fd debug;
-  if (!has_dwarf(*file_)) debug = elf::open_debug_file(*file_, origin);
-  if (!has_dwarf(*file_) && !debug) {
+  if (!file_->has_dwarf()) debug = elf::open_debug_file(*file_, origin);
+  if (!file_->has_dwarf() && !debug) {
     auto fetched = elf::fetch_debug_file(file_->build_id());
     if (!fetched) warnings.push_back(fetched.error().within(origin.path));
     if (fetched) debug = std::move(*fetched);
   }
   if (auto symbols = elf::Symbolizer::read(fd, origin, debug.get())) {
     symbols_ = std::move(*symbols);
-    size_ += symbols_->size();
   }
   auto dwarf = elf::DwarfFile::open(debug ? debug.get() : fd, origin, kMostDwarf);
   if (!dwarf) {
-    warnings.push_back(dwarf.error().within("stacks have no source lines in " + origin.path));
+    Error why = dwarf.error().within("stacks have no source lines in " + origin.path);
+    if (why.hint.empty()) why.hint = "build it with -g1, which keeps lines and inlined functions";
+    warnings.push_back(std::move(why));
   } else if (*dwarf) {
-    size_ += (*dwarf)->size();
     sources_.emplace(std::move(*dwarf));
   }
+}
+
+std::size_t Module::Tables::size() const {
+  return eh_frame_size_ + (symbols_ ? symbols_->size() : 0) + (sources_ ? sources_->size() : 0);
+}
+
+std::string_view Module::Tables::drop_a_part() {
+  if (sources_) {
+    sources_.reset();
+    return "source lines";
+  }
+  if (symbols_) {
+    symbols_.reset();
+    return "names";
+  }
+  eh_frame_.reset();
+  elf_.reset();
+  eh_frame_size_ = 0;
+  return "unwind table";
 }
 
 std::optional<std::uint64_t> Module::Tables::address_of(std::uint64_t offset) const {
@@ -109,8 +159,7 @@ std::optional<Rule> Module::Tables::rule_at(std::uint64_t address, bool is_retur
   if (!sources_) return {};
   auto rule = Rule::look_up(dwarf_getcfi(sources_->file().get()), address);
   // Go keeps frame pointers. Its .debug_frame knows nothing of those, or of switching stacks.
-  const bool is_go = file_->find(".go.buildinfo") != nullptr;
-  if (is_go && (is_return_address || !rule || !rule->has_no_frame())) return {};
+  if (is_go_ && (is_return_address || !rule || !rule->has_no_frame())) return {};
   return rule;
 }
 
@@ -126,6 +175,7 @@ void Module::Tables::describe(Place& place, std::uint64_t back) {
   const auto address = file_ ? address_of(offset - back) : std::nullopt;
   if (!address) return;
   place.rule = rule_at(*address, back != 0);
+  place.may_be_outermost = is_go_ || *address - file_->header().e_entry < kEntryCodeSize;
   // A signal handler returns to code that never called it.
   const std::uint64_t forward = place.rule && place.rule->is_signal_frame ? back : 0;
   if (sources_) place.calls = sources_->calls_at(*address + forward);
@@ -157,30 +207,61 @@ bool Module::has_changed() const {
   return !file || build_id_.empty() || file->build_id() != build_id_;
 }
 
-SharedPlace Module::place_at(std::uint64_t offset, bool is_return_address,
+void Module::load(std::int32_t pid, std::vector<Error>& warnings) {
+  elf::FileOrigin origin = origin_;
+  if (!is_reachable_root(origin.root)) origin.root = target::root_of(target::live_thread(pid));
+  tables_ = std::make_unique<Tables>(fd_.get(), status_.st_size, origin, warnings);
+  if (has_changed()) tables_ = std::make_unique<Tables>();
+  if (is_elf() && !tables_->has_sources() && !is_reachable_root(origin.root)) ended_pid_ = pid;
+}
+
+SharedPlace Module::place_at(std::uint64_t offset, bool is_return_address, std::int32_t pid,
                              std::vector<Error>& warnings) {
+  if (ended_pid_ && std::exchange(*ended_pid_, pid) != pid && target::is_alive(pid)) unload();
+  ++lookups_;
   const std::uint64_t back = is_return_address ? 1 : 0;
   const std::uint64_t key = offset * 2 + back;
   if (const auto known = places_.find(key); known != places_.end()) return known->second;
-  if (!tables_) {
-    tables_ = std::make_unique<Tables>(fd_.get(), status_.st_size, origin_, warnings);
-    if (has_changed()) tables_ = std::make_unique<Tables>();
-  }
+  const bool was_cut = tables_ && tables_->are_sources_cut();
+  if (!tables_) load(pid, warnings);
   Place place{.file = origin_.path, .offset = offset, .calls = {{}}};
   tables_->describe(place, back);
-  if (places_.size() == kMostPlaces) places_.clear();
+  if (!was_cut && tables_->are_sources_cut()) {
+    warnings.push_back({fmt::format("stacks lack some source lines in {}: its debug information "
+                                    "has too many units or ranges, or a line table over 8 MiB",
+                                    origin_.path),
+                        "build it with -g1, or from smaller source files"});
+  }
+  if (places_.size() == kMostPlaces) forget_places();
+  places_size_ += size_of(place);
   return places_[key] = std::make_shared<const Place>(std::move(place));
 }
 
 bool Module::is_elf() const { return tables_ && tables_->is_elf(); }
 
-std::size_t Module::size() const {
-  return tables_ ? tables_->size() + places_.size() * kPlaceSize : 0;
+std::size_t Module::size() const { return tables_ ? tables_->size() + places_size_ : 0; }
+
+void Module::forget_places() {
+  places_ = decltype(places_)();
+  places_size_ = 0;
 }
 
 void Module::unload() {
   tables_.reset();
-  places_ = {};
+  forget_places();
+  lookups_ = 0;
+  ended_pid_.reset();
+}
+
+void Module::shrink_to(std::size_t most, std::vector<Error>& warnings) {
+  forget_places();
+  if (size() > most && lookups_ >= kLookupsForReload) unload();
+  while (size() > most) {
+    warnings.push_back({fmt::format("stacks have no {} in {}: the files of one stack take more "
+                                    "memory than is allowed for symbols",
+                                    tables_->drop_a_part(), origin_.path),
+                        "build them with -g1, or strip the symbols that are not needed"});
+  }
 }
 
 }  // namespace proctap::stacks

@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -26,8 +27,10 @@ class Module {
 
   // For an address that is at this offset in the file. A call can be its function's last
   // instruction, so a return address is looked up one byte back. The first call reads the file, for
-  // however long that takes, and may add to `warnings`.
-  SharedPlace place_at(std::uint64_t offset, bool is_return_address, std::vector<Error>& warnings);
+  // however long that takes, and any may add to `warnings`. Debug files are also looked for below
+  // the root of `pid`, a process that has had the file mapped.
+  SharedPlace place_at(std::uint64_t offset, bool is_return_address, std::int32_t pid,
+                       std::vector<Error>& warnings);
 
   // After place_at(): false for the memory of a JIT that is mapped from a file.
   [[nodiscard]] bool is_elf() const;
@@ -35,11 +38,16 @@ class Module {
   // About how much memory unload() would free. The next place_at() reads the file again.
   [[nodiscard]] std::size_t size() const;
   void unload();
+  // Gets size() down to `most`. If the file is too large for that, it does without its source
+  // lines, then its symbols and then its unwind table, until it is unloaded.
+  void shrink_to(std::size_t most, std::vector<Error>& warnings);
 
  private:
   class Tables;
 
   [[nodiscard]] bool has_changed() const;
+  void load(std::int32_t pid, std::vector<Error>& warnings);
+  void forget_places();
 
   const Fd fd_;
   const elf::FileOrigin origin_;
@@ -47,6 +55,11 @@ class Module {
   struct stat status_ {};
   std::unique_ptr<Tables> tables_;
   std::unordered_map<std::uint64_t, SharedPlace> places_;
+  std::size_t places_size_ = 0;
+  std::uint64_t lookups_ = 0;  // since it was loaded
+  // Set if it may lack its debug files only because no process was left to lead to them: the last
+  // one that was found to have ended.
+  std::optional<std::int32_t> ended_pid_;
 };
 
 }  // namespace proctap::stacks

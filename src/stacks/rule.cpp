@@ -49,9 +49,9 @@ std::optional<std::uint64_t> combine(std::uint8_t code, std::uint64_t left, std:
 
 }  // namespace
 
-Rule Rule::at_entry() {
-  Rule rule{.frame_address = {{DW_OP_bregx, kStackPointer, kCallSize}}};
-  if (!kOnArm64) rule.saved.push_back({kReturnAddress, {{DW_OP_bregx, kStackPointer}}});
+Rule Rule::at_entry(std::uint64_t growth) {
+  Rule rule{.frame_address = {{DW_OP_bregx, kStackPointer, growth + kCallSize}}};
+  if (!kOnArm64) rule.saved.push_back({kReturnAddress, {{DW_OP_bregx, kStackPointer, growth}}});
   return rule;
 }
 

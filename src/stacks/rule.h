@@ -30,8 +30,8 @@ struct Rule {
   bool is_outermost = false;
   bool is_signal_frame = false;  // its "caller" was interrupted, and made no call
 
-  // The rule before a function's first instruction.
-  static Rule at_entry();
+  // The rule before a function has saved any register, when its stack has grown by so many bytes.
+  static Rule at_entry(std::uint64_t growth = 0);
   // None if the table does not cover this link-time address.
   static std::optional<Rule> look_up(Dwarf_CFI_s* table, std::uint64_t address);
 

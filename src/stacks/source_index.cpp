@@ -11,6 +11,15 @@ namespace {
 
 constexpr int kDeepestNesting = 64;
 constexpr std::size_t kLongestText = 4096;
+constexpr std::size_t kMostUnits = std::size_t{1} << 17U;
+// libdw decodes a table whole, and each of its bytes can be a row.
+constexpr std::uint64_t kLargestLineTable = 8U << 20U;
+
+// What each takes in memory, rounded up. A unit that has been read has its abbreviations too.
+constexpr std::size_t kUnitSize = 2048;
+constexpr std::size_t kReadUnitSize = 16384;
+constexpr std::size_t kRangeSize = 96;
+constexpr std::size_t kRowSize = 64;
 
 std::string text_of(const char* text) {
   return text != nullptr ? std::string(text, ::strnlen(text, kLongestText)) : "";
@@ -101,42 +110,83 @@ SourceIndex::SourceIndex(std::unique_ptr<elf::DwarfFile> file) : file_(std::move
   std::uint8_t type = 0;
   for (Dwarf_CU* unit = nullptr;
        dwarf_get_units(file_->get(), unit, &unit, nullptr, &type, &entry, nullptr) == 0;) {
+    decoded_size_ += kUnitSize;
+    is_cut_ = decoded_size_ > kMostUnits * kUnitSize;
+    if (is_cut_) break;
     if (type == DW_UT_compile || type == DW_UT_skeleton) units_.add(entry, ranges_allowed_);
   }
 }
 
+std::size_t SourceIndex::size() const {
+  return file_->size() + decoded_size_ + (kMostRanges - ranges_allowed_) * kRangeSize;
+}
+
 // Functions are defined in namespaces, in classes and in other functions too.
 // NOLINTNEXTLINE(misc-no-recursion): to a limited depth
-void SourceIndex::add_functions(Dwarf_Die parent, Ranges& functions, int depth) {
+void SourceIndex::add_functions(Dwarf_Die parent, Unit& unit, int depth) {
   // NOLINTNEXTLINE(misc-no-recursion)
   for_each_child(parent, [&](Dwarf_Die child) {
+    // Entries come in rising order, unless a damaged DW_AT_sibling leads to one a second time.
+    if (dwarf_dieoffset(&child) <= unit.last_read) return false;
+    unit.last_read = dwarf_dieoffset(&child);
     const int tag = dwarf_tag(&child);
-    if (tag == DW_TAG_subprogram) functions.add(child, ranges_allowed_);
+    if (tag == DW_TAG_subprogram) unit.functions.add(child, ranges_allowed_);
     if (tag != DW_TAG_inlined_subroutine && depth < kDeepestNesting) {
-      add_functions(child, functions, depth + 1);
+      add_functions(child, unit, depth + 1);
     }
     return true;
   });
 }
 
+// Returns whether the unit has lines that may be looked up.
+bool SourceIndex::read_lines(Dwarf_Die unit) {
+  const auto offset = number_attribute(unit, DW_AT_stmt_list);
+  if (!offset) return false;
+  if (file_->line_table_size(*offset) > kLargestLineTable) {
+    is_cut_ = true;
+    return false;
+  }
+  Dwarf_Lines* lines = nullptr;
+  Dwarf_Files* files = nullptr;
+  std::size_t rows = 0;
+  std::size_t paths = 0;
+  if (dwarf_getsrclines(&unit, &lines, &rows) != 0 ||
+      dwarf_getsrcfiles(&unit, &files, &paths) != 0) {
+    return false;
+  }
+  decoded_size_ += (rows + paths) * kRowSize;
+  for (std::size_t i = 0; i < paths; ++i) {
+    const char* path = dwarf_filesrc(files, i, nullptr, nullptr);
+    decoded_size_ += path != nullptr ? std::strlen(path) : 0;
+  }
+  return true;
+}
+
 std::vector<Call> SourceIndex::calls_at(std::uint64_t address) {
   auto unit = units_.find(address);
   if (!unit) return {};
-  const auto [known, is_new] = functions_.try_emplace(dwarf_dieoffset(&*unit));
-  if (is_new) add_functions(*unit, known->second, 0);
+  const auto [known, is_new] = read_units_.try_emplace(dwarf_dieoffset(&*unit));
+  Unit& read = known->second;
+  if (is_new) {
+    decoded_size_ += kReadUnitSize;
+    add_functions(*unit, read, 0);
+    read.has_lines = read_lines(*unit);
+  }
 
   std::vector<Call> calls(1);
-  if (Dwarf_Line* row = dwarf_getsrc_die(&*unit, address)) {
+  if (Dwarf_Line* row = read.has_lines ? dwarf_getsrc_die(&*unit, address) : nullptr) {
     int line = 0;
     dwarf_lineno(row, &line);
     calls[0] = {
         {}, path_of(*unit, dwarf_linesrc(row, nullptr, nullptr)), static_cast<std::uint32_t>(line)};
   }
-  const auto function = known->second.find(address);
+  const auto function = read.functions.find(address);
   if (!function) return calls;
   for (auto nested = functions_at(*function, address); !nested.empty(); nested.pop_back()) {
     calls.back().function = name_of(nested.back());
-    if (nested.size() > 1) calls.push_back(call_site_of(nested.back(), *unit));
+    if (nested.size() > 1) {
+      calls.push_back(read.has_lines ? call_site_of(nested.back(), *unit) : Call{});
+    }
   }
   return calls;
 }

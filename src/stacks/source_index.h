@@ -19,6 +19,10 @@ class SourceIndex {
   std::vector<Call> calls_at(std::uint64_t address);
 
   [[nodiscard]] const elf::DwarfFile& file() const { return *file_; }
+  // About how much memory it takes, with the file. It grows with each unit that is asked about.
+  [[nodiscard]] std::size_t size() const;
+  // Whether it has left something out for its size.
+  [[nodiscard]] bool is_cut() const { return is_cut_ || ranges_allowed_ == 0; }
 
  private:
   // Finds the entry that has an address among its ranges.
@@ -35,13 +39,24 @@ class SourceIndex {
     std::map<std::uint64_t, Range> by_start_;
   };
 
-  void add_functions(Dwarf_Die parent, Ranges& functions, int depth);
+  struct Unit {
+    Ranges functions;
+    Dwarf_Off last_read = 0;  // the offset of an entry
+    bool has_lines = false;
+  };
+
+  static constexpr std::size_t kMostRanges = std::size_t{1} << 20U;
+
+  void add_functions(Dwarf_Die parent, Unit& unit, int depth);
+  bool read_lines(Dwarf_Die unit);
 
   std::unique_ptr<elf::DwarfFile> file_;
   // Entries can share their ranges, so the size of the file is no bound for them.
-  std::size_t ranges_allowed_ = std::size_t{1} << 20U;
+  std::size_t ranges_allowed_ = kMostRanges;
   Ranges units_;
-  std::map<Dwarf_Off, Ranges> functions_;  // by unit; each is read when it is first needed
+  std::map<Dwarf_Off, Unit> read_units_;  // each is read when it is first needed
+  std::size_t decoded_size_ = 0;          // of what libdw keeps of units and their lines
+  bool is_cut_ = false;
 };
 
 }  // namespace proctap::stacks

@@ -164,14 +164,11 @@ Stacks::Queue::Jobs Stacks::Queue::wait_for_jobs() {
 
 void Stacks::Queue::serve() {
   Unwinder unwinder;
-  for (std::uint64_t limited_ns = 0; !closing_;) {
+  while (!closing_) {
     for (const std::weak_ptr<Job>& each : wait_for_jobs()) {
       if (const auto job = closing_ ? nullptr : each.lock()) job->run(unwinder);
       warn(unwinder.take_warnings());
       ++done_;
-      if (boot_now() < limited_ns + 50 * kMillisecond) continue;
-      unwinder.limit_memory();
-      limited_ns = boot_now();
     }
   }
   const std::scoped_lock lock(mutex_);
@@ -206,7 +203,8 @@ emit::SharedStack Stacks::take_from(std::string_view& record, std::shared_ptr<co
                       !frame_pointers_,
                       header.time,
                       {header.pid, header.ns_pid, header.start_ns, stack.uid},
-                      std::move(code)});
+                      std::move(code),
+                      stack.is_bare_entry != 0 ? std::optional(stack.growth) : std::nullopt});
   if (held > kManyBytes) job->request();
   return job;
 }

@@ -10,7 +10,6 @@
 namespace proctap::stacks {
 namespace {
 
-constexpr std::size_t kMostInModules = std::size_t{384} << 20U;
 constexpr std::size_t kMostInPerfMaps = 2 * PerfMap::kMostBytes;
 constexpr std::size_t kMostPerfMaps = 4096;
 
@@ -44,6 +43,7 @@ Unwound addresses_in(const Capture& capture) {
 }
 
 Unwound Unwinder::unwind(const Capture& capture) {
+  ++stacks_;
   if (!capture.has_memory) {
     Unwound unwound = addresses_in(capture);
     for (auto& [address, place] : unwound.steps) {
@@ -54,12 +54,18 @@ Unwound Unwinder::unwind(const Capture& capture) {
   const Snapshot snapshot(capture.bytes);
   Cursor cursor(snapshot);
   Unwound unwound;
+  const auto at_entry =
+      capture.entry_growth ? std::optional(Rule::at_entry(*capture.entry_growth)) : std::nullopt;
   auto step = Cursor::Step::caller;
   while (step == Cursor::Step::caller && unwound.steps.size() < WIRE_FRAMES) {
     SharedPlace place = place_of(capture, cursor.address(), cursor.is_return_address());
     const Rule* rule = place && place->rule ? &*place->rule : nullptr;
+    if (rule == nullptr && at_entry && unwound.steps.empty()) rule = &*at_entry;
+    // Code that keeps no frame pointer can have a 0 in that register.
+    const bool may_end = rule != nullptr || (place && place->may_be_outermost);
     unwound.steps.push_back({cursor.address(), std::move(place)});
     step = cursor.step(rule);
+    if (step == Cursor::Step::end && !may_end) step = Cursor::Step::cut;
   }
   unwound.truncated = step != Cursor::Step::end;
   return unwound;
@@ -68,14 +74,18 @@ Unwound Unwinder::unwind(const Capture& capture) {
 SharedPlace Unwinder::place_of(const Capture& capture, std::uint64_t address,
                                bool is_return_address) {
   SharedPlace in_file;
-  if (const auto* range =
-          capture.code ? capture.code->find(address - (is_return_address ? 1 : 0)) : nullptr) {
+  const std::uint64_t inside = address - (is_return_address ? 1 : 0);
+  if (const auto* range = capture.code ? capture.code->find(inside, capture.time) : nullptr) {
     Module& module = *range->module;
     UsedModule& used = modules_[&module];
     if (used.module.expired()) used.module = range->module;
-    used.used_ns = capture.time;
-    in_file = module.place_at(address - range->start + range->offset, is_return_address, warnings_);
-    if (module.is_elf()) return in_file;
+    used.last_stack = stacks_;
+    const std::size_t size = module.size();
+    in_file = module.place_at(address - range->start + range->offset, is_return_address,
+                              capture.owner.pid, warnings_);
+    const bool is_elf = module.is_elf();
+    if (module.size() != size) limit_modules(module);
+    if (is_elf) return in_file;
   }
   SharedPlace from_jit = perf_map_of(capture).find(address, is_return_address);
   return from_jit ? from_jit : in_file;
@@ -83,34 +93,47 @@ SharedPlace Unwinder::place_of(const Capture& capture, std::uint64_t address,
 
 // It is read again only for a hit that came after the last reading.
 const PerfMap& Unwinder::perf_map_of(const Capture& capture) {
-  UsedPerfMap& map = perf_maps_[{capture.owner.pid, capture.owner.start_ns}];
+  const auto [entry, is_new] = perf_maps_.try_emplace({capture.owner.pid, capture.owner.start_ns});
+  UsedPerfMap& map = entry->second;
   if (map.read_ns <= capture.time) {
     map.read_ns = boot_now();
+    const std::size_t size = map.names.size();
     if (const Fd file = open_perf_map(capture.owner)) map.names.update(file.get());
+    if (is_new || map.names.size() > size) limit_perf_maps(map);
   }
   return map.names;
 }
 
-void Unwinder::limit_memory() {
-  std::vector<std::pair<std::uint64_t, std::shared_ptr<Module>>> modules;
+// The other modules of the stack at hand stay, or each such stack would read them anew.
+void Unwinder::limit_modules(Module& grown) {
+  std::vector<std::pair<std::uint64_t, std::shared_ptr<Module>>> others;
+  std::size_t in_others = 0;
   std::erase_if(modules_, [&](const auto& entry) {
     auto module = entry.second.module.lock();
-    if (module) modules.emplace_back(entry.second.used_ns, std::move(module));
-    return entry.second.module.expired();
+    if (!module) return true;
+    if (module.get() == &grown) return false;
+    in_others += module->size();
+    if (entry.second.last_stack != stacks_)
+      others.emplace_back(entry.second.last_stack, std::move(module));
+    return false;
   });
-  std::ranges::sort(modules, std::greater{});
-  std::size_t size = 0;
-  for (const auto& [used_ns, module] : modules) {
-    size += module->size();
-    // Those of the latest stack stay, or each stack would read them anew.
-    if (size > kMostInModules && used_ns < modules.front().first) module->unload();
+  if (in_others + grown.size() <= most_in_modules_) return;
+  std::ranges::sort(others);
+  for (const auto& [last_stack, module] : others) {
+    in_others -= module->size();
+    module->unload();
+    if (in_others + grown.size() <= most_in_modules_) return;
   }
+  grown.shrink_to(most_in_modules_ - std::min(in_others, most_in_modules_), warnings_);
+}
 
-  size = 0;
+void Unwinder::limit_perf_maps(const UsedPerfMap& kept) {
+  std::size_t size = 0;
   for (const auto& [process, map] : perf_maps_) size += map.names.size();
-  while (size > kMostInPerfMaps || perf_maps_.size() > kMostPerfMaps) {
-    const auto oldest = std::ranges::min_element(
-        perf_maps_, {}, [](const auto& entry) { return entry.second.read_ns; });
+  while (perf_maps_.size() > 1 && (size > kMostInPerfMaps || perf_maps_.size() > kMostPerfMaps)) {
+    const auto oldest = std::ranges::min_element(perf_maps_, {}, [&](const auto& entry) {
+      return &entry.second == &kept ? UINT64_MAX : entry.second.read_ns;
+    });
     size -= oldest->second.names.size();
     perf_maps_.erase(oldest);
   }

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -23,6 +24,8 @@ struct Capture {
   std::uint64_t time = 0;
   Owner owner{};
   std::shared_ptr<const CodeMap> code{};  // may be null
+  // At the entry of a function that has yet to make a frame record: how far its stack has grown.
+  std::optional<std::uint32_t> entry_growth{};
 };
 
 struct Unwound {
@@ -42,16 +45,19 @@ Unwound addresses_in(const Capture& capture);
 
 class Unwinder {
  public:
+  // It keeps at most so many bytes of what it has read of ELF files, and forgets first what it has
+  // not used for longest.
+  explicit Unwinder(std::size_t most_in_modules = std::size_t{384} << 20U)
+      : most_in_modules_(most_in_modules) {}
+
   Unwound unwind(const Capture& capture);
 
-  // While all that it has read takes over 512 MiB, forgets what it has not used for longest.
-  void limit_memory();
   std::vector<Error> take_warnings() { return std::exchange(warnings_, {}); }
 
  private:
   struct UsedModule {
     std::weak_ptr<Module> module;
-    std::uint64_t used_ns = 0;
+    std::uint64_t last_stack = 0;
   };
   struct UsedPerfMap {
     PerfMap names;
@@ -60,7 +66,11 @@ class Unwinder {
 
   SharedPlace place_of(const Capture& capture, std::uint64_t address, bool is_return_address);
   const PerfMap& perf_map_of(const Capture& capture);
+  void limit_modules(Module& grown);
+  void limit_perf_maps(const UsedPerfMap& kept);
 
+  const std::size_t most_in_modules_;
+  std::uint64_t stacks_ = 0;  // the number of the one at hand
   std::map<const Module*, UsedModule> modules_;
   std::map<std::pair<std::int32_t, std::uint64_t>, UsedPerfMap> perf_maps_;  // by pid and start
   std::vector<Error> warnings_;

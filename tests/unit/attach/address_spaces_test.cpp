@@ -156,5 +156,61 @@ TEST_CASE("a known file is armed for the next run, though its process has ended"
   CHECK(f.links.live.size() == 1);
 }
 
+// One address has the file `first`, a millisecond later `second`, and after another a JIT's code.
+// All of that has been applied, as it is while earlier records still wait in the ring.
+struct ReusedAddress : ArmingFixture {
+  static Options with_stacks() {
+    Options wanted = by_name();
+    wanted.stack = true;
+    return wanted;
+  }
+
+  ReusedAddress() : ArmingFixture(with_stacks()) {
+    for (const SharedFile& each : {first, second}) {
+      next_address = 0;
+      announce_mapping(::getpid(), *each);
+      pass_time(1);
+    }
+    side_band.waiting.push_back({::getpid(), clock.time, false, {4096, 8192}});
+    hear_side_band(*this);
+  }
+
+  std::string_view file_at(const Target& owner, std::uint64_t time) {
+    const auto code = spaces.code_at(owner, time);
+    const auto* range = code ? code->find(4096, time) : nullptr;
+    if (range == nullptr) return "none";
+    return range->module == first->module ? "first" : "second";
+  }
+
+  const Target& process = enter();
+  const SharedFile first = file("first"), second = file("second");
+  const std::uint64_t began = clock.time;
+};
+
+TEST_CASE("a hit is named by what was mapped at its own time") {
+  ReusedAddress f;
+  CHECK(f.file_at(f.process, f.began - 1) == "none");
+  CHECK(f.file_at(f.process, f.began + 1) == "first");
+  CHECK(f.file_at(f.process, f.began + kMillisecond + 1) == "second");
+  CHECK(f.file_at(f.process, f.began + 2 * kMillisecond + 1) == "none");
+}
+
+TEST_CASE("a child has what its parent had at the fork, however late that is heard of") {
+  ReusedAddress f;
+  const Target& child = f.enter(::getppid());
+  f.spaces.on_fork(child, &f.process, f.began + 1);
+  CHECK(f.file_at(child, f.clock.time + 1) == "first");
+}
+
+TEST_CASE("a replaced file is let go once the ring has been drained") {
+  ReusedAddress f;
+  const long users = f.first.use_count();
+  for (int second = 0; second < 2; ++second) {
+    f.pass_time(1000);
+    f.spaces.drop_stale_events();
+  }
+  CHECK(f.first.use_count() == users - 1);
+}
+
 }  // namespace
 }  // namespace proctap::attach

@@ -3,6 +3,7 @@
 #include <doctest/doctest.h>
 #include <execinfo.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <ucontext.h>
 
@@ -151,6 +152,54 @@ TEST_CASE("a file that is rewritten before it is read gives no names") {
   own.capture.code = own_code(file.get());
   REQUIRE(::ftruncate(file.get(), std::ssize(program) + 1) == 0);
   CHECK(Unwinder().unwind(own.capture).steps[0].place->calls.back().function.empty());
+}
+
+TEST_CASE("a null frame pointer in unknown code is no end of the stack") {
+  Capture capture{.has_memory = true};
+  std::array<std::uint64_t, WIRE_STACK_REGISTERS> registers{};
+  registers[kOnArm64 ? 32 : 16] = 0x1000;
+  append(capture.bytes, registers);
+  CHECK(Unwinder().unwind(capture).truncated);
+}
+
+TEST_CASE("the files of even one stack stay within the limit on memory") {
+  OwnStack own = stack_in_signal_handler();
+  const auto size_after = [&](Unwinder& unwinder) {
+    own.capture.code = own_code();
+    unwinder.unwind(own.capture);
+    std::size_t size = 0;
+    for (const CodeMap::Range& each : own.capture.code->ranges) size += each.module->size();
+    return size;
+  };
+  Unwinder roomy;
+  const std::size_t heap = ::mallinfo2().uordblks + ::mallinfo2().hblkhd;
+  const std::size_t whole = size_after(roomy);
+  CHECK(roomy.take_warnings().empty());
+  // What is counted is no less than what was allocated.
+  CHECK(::mallinfo2().uordblks + ::mallinfo2().hblkhd <= heap + whole);
+  for (const std::size_t limit : {whole / 2, whole / 20, std::size_t{1000}}) {
+    Unwinder tight(limit);
+    CHECK(size_after(tight) <= limit);
+    CHECK_FALSE(tight.take_warnings().empty());
+  }
+}
+
+TEST_CASE("the files of earlier stacks make way without a warning") {
+  OwnStack own = stack_in_signal_handler();
+  const auto earlier = own.capture.code = own_code();
+  const auto size_of = [](const CodeMap& code) {
+    std::size_t size = 0;
+    for (const CodeMap::Range& each : code.ranges) size += each.module->size();
+    return size;
+  };
+  Unwinder().unwind(own.capture);
+  const std::size_t limit = size_of(*earlier) * 3 / 2;
+  Unwinder unwinder(limit);
+  unwinder.unwind(own.capture);
+  own.capture.code = own_code();
+  CHECK(unwinder.unwind(own.capture).steps[0].place->calls.back().line != 0);
+  CHECK(size_of(*earlier) + size_of(*own.capture.code) <= limit);
+  CHECK(unwinder.take_warnings().empty());
 }
 
 }  // namespace
