@@ -11,6 +11,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import Beam, Children, PidNamespace, Proctap, Programs, settings  # noqa: E402
+from harness.debuginfod import Debuginfod  # noqa: E402
 
 _FAILED = pytest.StashKey[bool]()
 
@@ -80,6 +81,13 @@ def workdir():
     folder.chmod(0o755)
     yield folder
     shutil.rmtree(folder)
+
+
+@pytest.fixture
+def debuginfod(workdir):
+    server = Debuginfod(workdir / "debuginfod-cache")
+    yield server
+    server.close()
 
 
 @pytest.fixture

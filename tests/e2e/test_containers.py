@@ -1,8 +1,11 @@
 """Targets in mount and pid namespaces of their own, and proctap inside a pid namespace."""
 
+import signal
+import subprocess
+
 import pytest
 
-from harness import children_of
+from harness import children_of, need
 
 TICK = ["-m", "test:tick(n:int)"]
 NEW_PIDS = ["unshare", "--mount", "--pid", "--fork", "--kill-child"]
@@ -152,3 +155,47 @@ def test_the_stack_of_a_container_that_has_since_exited(proctap, programs, conta
     programs.start(*container).finish()
     trace.thaw()
     assert trace.stop().one("marker")["stack"][0]["function"] == "main"
+
+
+@pytest.fixture
+def stripped_container(container, programs, marker):
+    """The same, with the program's symbols in a debug file that is only in the container."""
+    inside = programs.build("marker.c", "-O0", "-g", "-static", name=f"layer{marker}")
+    subprocess.run([need("objcopy"), "--only-keep-debug", inside, f"{inside}.debug"], check=True)
+    subprocess.run(["objcopy", "--strip-all", f"--add-gnu-debuglink={inside}.debug", inside],
+                   check=True)
+    return container
+
+
+@pytest.mark.host_only
+@pytest.mark.parametrize("last_words", [[], ["tick 1"]], ids=["silent", "with_a_hit"])
+def test_a_debug_file_is_found_after_the_first_container_has_ended(
+    proctap, programs, stripped_container, marker, last_words
+):
+    first = programs.start(*stripped_container)
+    trace = proctap.trace("--exe", marker.name, *TICK, "--stack")
+    second = programs.start(*stripped_container)
+    trace.wait_for("exec", pid=pid_inside(second))
+    trace.freeze()
+    for line in [*last_words, "exit 0"]:
+        first.send(line)
+    first.wait()
+    trace.thaw()
+    trace.wait_for("exit")
+    second.ask("tick 1")
+    assert trace.wait_for("marker", pid=pid_inside(second))["stack"][0]["function"] == "tick"
+
+
+@pytest.mark.host_only
+def test_a_reload_finds_it_then_too(proctap, programs, stripped_container, marker, workdir):
+    config = workdir / "proctap.toml"
+    config.write_text(f'exe = ["{marker.name}"]\nfunction = ["obey"]\n')
+    first = programs.start(*stripped_container)
+    trace = proctap.trace("--config", config, command="collect")
+    second = programs.start(*stripped_container)
+    first.send("exit 0")
+    first.wait()
+    trace.wait_for("exit")
+    config.write_text(f'exe = ["{marker.name}"]\nfunction = ["tick"]\n')
+    trace.signal(signal.SIGHUP)
+    trace.until(lambda: second.ask("tick 1") and trace.events.of("marker", name="tick"), "a call")

@@ -31,8 +31,9 @@ def folded(proctap, tmp_path):
 def test_a_real_programs_markers_are_counted(proctap, programs, workdir, root):
     program = programs.build("calls.cpp", "-O0")
     path = workdir / "events.jsonl"
-    assert proctap.run("trace", "-o", path, "-m", "calls:here", "--stack", "--follow", "--",
-                       "sh", "-c", f"for n in 2 2 2 1; do {program} $n; done").returncode == 0
+    assert proctap.run("trace", "-o", path, "-m", "calls:here", "--stack", "--follow",
+                       "--binary", program, "--", "sh", "-c",
+                       f"for n in 2 2 2 1; do {program} $n; done").returncode == 0
     stacks = weights(output_of(proctap, "export", "--to", "folded", path))
     assert all(stack.startswith(f"{program.name};calls:here;") for stack in stacks)
     assert {stack.split(";main;")[1]: count for stack, count in stacks.items()} == {

@@ -1,5 +1,6 @@
 """-F with `->`: every return is seen, and no way of leaving a function harms its process."""
 
+import collections
 import json
 import platform
 import re
@@ -209,6 +210,26 @@ def test_go_stacks_move_and_panics_are_recovered(proctap, programs, go_build):
     assert outcomes(events.of("span", name="main.survive"), "n") == [(1, -1), (0, 0)]
     assert sorted(outcomes(events.of("span", name="main.fail"), "n")) == [(0, 0), (1, "unfinished")]
     assert events.summary["lost"] == 0
+
+
+@pytest.mark.host_only
+@pytest.mark.parametrize("dwarf, way", [(True, []), (False, []), (True, ["--frame-pointers"])])
+def test_go_stacks_are_whole_and_weigh_their_own_time(proctap, programs, go_build, workdir, dwarf,
+                                                      way):
+    program, path = programs.copy(go_build), workdir / "events.jsonl"
+    if not dwarf:
+        subprocess.run([need("objcopy"), "--strip-debug", program], check=True)
+    events = proctap.record("-F", "main.deep -> int", "--stack", *way, "--", program)
+    path.write_text("".join(json.dumps(event) + "\n" for event in events))
+    total = collections.Counter()
+    for span in events.of("span"):
+        names = [frame["function"] for frame in span["stack"]]
+        assert names[-1].startswith("runtime.goexit") and "stack" not in span.get("partial", {})
+        total[names.count("main.deep")] += span["duration_ns"]
+    assert sorted(total) == list(range(1, 52))
+    lines = proctap.run("export", "--to", "folded", path).stdout.splitlines()
+    assert {line.count(";main.deep"): int(line.split()[-1]) for line in lines} == {
+        depth: time - total[depth + 1] for depth, time in total.items()}
 
 
 @pytest.mark.host_only

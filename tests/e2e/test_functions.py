@@ -1,10 +1,8 @@
 """-F: choosing functions, and reading their arguments."""
 
-import http.server
 import json
 import signal
 import subprocess
-import threading
 
 import pytest
 
@@ -335,26 +333,19 @@ def test_mini_debug_info_gives_symbols(proctap, stripped, workdir):
         {"name": "world"}]
 
 
-def test_debuginfod_is_asked_only_if_it_is_named(proctap, stripped, workdir):
-    asked = []
-
-    class Server(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            asked.append(self.path)
-            body = (workdir / "apart/symbols").read_bytes()
-            self.send_response(200)
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
-
-    with http.server.HTTPServer(("127.0.0.1", 0), Server) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        env = {"DEBUGINFOD_CACHE_PATH": str(workdir / "cache"), "no_proxy": "127.0.0.1",
-               "DEBUGINFOD_URLS": f"http://127.0.0.1:{server.server_port}"}
-        [line] = listed(proctap, "-F", "greet", stripped, env=env)
-        # Not even what is in the cache is used without the variable.
-        unnamed = proctap.run("list", "-F", "greet", stripped, env={**env, "DEBUGINFOD_URLS": ""})
-        server.shutdown()
+def test_debuginfod_is_asked_only_if_it_is_named(proctap, stripped, workdir, debuginfod):
+    debuginfod.serve(workdir / "apart/symbols")
+    [line] = listed(proctap, "-F", "greet", stripped, env=debuginfod.env)
+    # Not even what is in the cache is used without the variable.
+    unnamed = proctap.run("list", "-F", "greet", stripped,
+                          env={**debuginfod.env, "DEBUGINFOD_URLS": ""})
     assert line["signature"] == "name:str, times:int"
-    assert asked == [f"/buildid/{line['build_id']}/debuginfo"]
+    assert debuginfod.asked == [f"/buildid/{line['build_id']}/debuginfo"]
     assert "is stripped" in unnamed.stderr
+
+
+def test_the_wait_for_debuginfod_can_be_limited(proctap, plain, debuginfod):
+    debuginfod.may_answer.clear()
+    result = proctap.run("list", "-F", "greet", plain,
+                         env={**debuginfod.env, "DEBUGINFOD_MAXTIME": "1"})
+    assert "debuginfod gave no debug file" in result.stderr and "greet" in result.stdout

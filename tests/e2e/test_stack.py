@@ -114,3 +114,40 @@ def test_text_shows_a_frame_a_line(proctap, root, build):
     lines = proctap.run("trace", "-t", *HERE, "--", build(), 2).stdout.splitlines()
     hit = next(index for index, line in enumerate(lines) if "calls:here" in line)
     assert all(name in line for name, line in zip(CHAIN, lines[hit + 1 : hit + 5], strict=True))
+
+
+REUSE = r"""
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/sdt.h>
+void here(void) { STAP_PROBE(calls, here); }
+int main(int argc, char** argv) {
+  void* plugin = dlopen(argv[1], RTLD_NOW);
+  void (*call)(void (*)(void)) = dlsym(plugin, "call");
+  char* page = (char*)((long)call & -4096L);
+  char code[4096];
+  memcpy(code, page, sizeof code);
+  call(here);
+  if (argc == 2) dlclose(plugin);
+  mmap(page, sizeof code, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+  memcpy(page, code, sizeof code);
+  mprotect(page, sizeof code, PROT_READ | PROT_EXEC);
+  call(here);
+  return getchar() == 0;
+}"""
+
+
+@pytest.mark.host_only
+@pytest.mark.parametrize("still_loaded", [False, True])
+def test_anonymous_code_at_a_librarys_address(proctap, programs, children, still_loaded):
+    """It is a JIT's if the library has been closed, and else a copy of the library's own."""
+    program = programs.build("reuse.c", "-O0", "-include", "stdio.h", text=REUSE)
+    plugin = programs.library("call.c", "-O0", text="void call(void (*it)(void)) { it(); }")
+    trace = proctap.trace("--exe", program, *HERE)
+    children.start(program, plugin, *["keep"] * still_loaded)
+    before, after = (trace.wait_for("marker", nth=nth) for nth in (1, 2))
+    assert before["stack"][1]["address"] == after["stack"][1]["address"]
+    assert functions(before, 3) == ["here", "call", "main"]
+    assert functions(after, 3) == ["here", "call" if still_loaded else None, "main"]

@@ -1,9 +1,8 @@
 """--stack: finding the frames. The truth is the target's own, from backtrace(3)."""
 
-import http.server
+import json
 import os
 import subprocess
-import threading
 from pathlib import Path
 
 import pytest
@@ -87,6 +86,38 @@ def test_at_the_entry_of_a_function_that_is_probed(proctap, programs):
     trace = proctap.trace("-p", target.pid, "-F", "here", "--stack")
     truth = target.ask("thread").split()
     assert callers(trace.stop().one("marker")) == truth
+
+
+@pytest.mark.parametrize("compiler, arrow", [
+    pytest.param("gcc", "", marks=[pytest.mark.kernel, pytest.mark.portable]),
+    ("clang", " -> void")])
+def test_frame_pointers_at_an_entry_have_the_direct_caller(proctap, programs, compiler, arrow):
+    target = programs.start(programs.build("unwind.c", *POINTERS, *SIGNED, compiler=compiler))
+    trace = proctap.trace("-p", target.pid, "-F", f"unwind:here{arrow}", "--stack",
+                          "--frame-pointers")
+    truth = target.ask("inlined").split()
+    assert callers(trace.stop().one("span" if arrow else "marker"))[:3] == truth[:3]
+
+
+@pytest.mark.host_only
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="x86-64 code")
+@pytest.mark.parametrize("way", [[], ["--frame-pointers"]], ids=["unwound", "frame_pointers"])
+def test_entries_that_are_probed_after_their_stack_has_grown(proctap, programs, way):
+    """Each probe is on the call, and only the second function has made a frame record by then."""
+    program = programs.build("grown.c", "-O0", text=r"""
+        #define FUNCTION(name, before, after) void name(void); __asm__( \
+          ".text; .type " #name ", @function;" #name ": sub $24, %rsp;" before "call leaf;" after \
+          "add $24, %rsp; ret; .size " #name ", . - " #name)
+        void leaf(void) {}
+        FUNCTION(bare, "", "");
+        FUNCTION(framed, "mov %rbp, 16(%rsp); lea 16(%rsp), %rbp;", "mov 16(%rsp), %rbp;");
+        void caller(void) { bare(); framed(); }
+        int main(void) { caller(); }""")
+    hits = proctap.record("-F", "grown:bare", "-F", "grown:framed", "--stack", *way, "--",
+                          program).of("marker")
+    assert [functions(hit)[:3] for hit in hits] == [
+        [name, "caller", "main"] for name in ("bare", "framed")]
+    assert all(hit["stack"][0]["offset"] > 0 for hit in hits)
 
 
 @pytest.mark.parametrize("flags", [POINTERS, ["-g", *NO_POINTERS]], ids=["pointers", "debug_frame"])
@@ -198,35 +229,102 @@ def test_a_filling_ring_gets_shorter_copies_and_counts_its_loss(proctap, program
 
 
 @pytest.mark.host_only
-def test_a_slow_debug_file_delays_events_but_not_arming(proctap, programs, workdir):
-    program, other = (programs.build("unwind.c", "-g", name=name) for name in ("slow", "other"))
-    debug = program.read_bytes()
+def test_a_slow_debug_file_delays_events_but_not_arming(proctap, programs, debuginfod):
+    program = programs.build("marker.c", "-O0", "-g")
+    plugin = programs.library("gate.c", "-g", text="""
+        #include <unistd.h>
+        #include "markers.h"
+        SEMAPHORE(test, armed);
+        void fire(void) {
+          while (!*(volatile unsigned short*)&test_armed_semaphore) usleep(1000);
+          FIRE(test, armed, 1);
+        }""")
+    debuginfod.serve(program)
     subprocess.run([need("strip"), program], check=True)
-    asked, may_answer = threading.Event(), threading.Event()
+    debuginfod.may_answer.clear()
+    target = programs.start(program)
+    trace = proctap.trace("-p", target.pid, "-m", "test:tick", "-m", "test:armed", "--wait",
+                          "--stack", env=debuginfod.env)
+    target.ask("tick 1")
+    trace.until(lambda: debuginfod.asked, "the request")
+    target.ask(f"dlopen {plugin}")
+    # Events wait for 10 s at most, and then a warning comes before them.
+    assert not trace.events.of("marker") or "over 10 s" in trace.stderr
+    debuginfod.may_answer.set()
+    events = trace.stop()
+    assert events.of("marker").values("name") == ["tick", "armed"]
+    assert [functions(hit)[0] for hit in events.of("marker")] == ["tick", "fire"] or (
+        "over 10 s" in trace.stderr)
 
-    class Debuginfod(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            first = not asked.is_set()
-            asked.set()
-            may_answer.wait()
-            self.send_response(200 if first else 404)
-            self.end_headers()
-            self.wfile.write(debug if first else b"")
 
-    with http.server.HTTPServer(("127.0.0.1", 0), Debuginfod) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            trace = proctap.trace(
-                *HERE, "--", "sh", "-c", '"$0" libc >&2; read -r _; "$1" libc >&2; echo armed >&2',
-                program, other, env={"DEBUGINFOD_URLS": f"http://127.0.0.1:{server.server_port}",
-                                     "DEBUGINFOD_CACHE_PATH": str(workdir), "no_proxy": "*"})
-            trace.until(asked.is_set, "the request")
-            trace.send("go")
-            trace.until(lambda: "armed" in trace.stderr, "the second program")
-            assert not trace.events.of("marker")
-        finally:
-            may_answer.set()
-            server.shutdown()
-    hits = trace.end().of("marker")
-    assert [(hit["stack"][0]["file"], functions(hit)[:2]) for hit in hits] == [
-        (str(each), ["here", "compare"]) for each in (program, other)]
+@pytest.mark.host_only
+@pytest.mark.parametrize("where", ["absolute", "relative", "debuginfod", "nowhere"])
+def test_the_shared_file_of_dwz(proctap, programs, workdir, debuginfod, where):
+    program = programs.build("unwind.c", "-g")
+    folder = workdir / ".debug"
+    debug, twin, shared = folder / "unwind.debug", folder / "twin.debug", folder / "shared"
+    folder.mkdir()
+    for each in (debug, twin):
+        subprocess.run([need("objcopy"), "--only-keep-debug", program, each], check=True)
+    subprocess.run([need("dwz"), "-m", shared, "-M", "shared" if where == "relative" else shared,
+                    debug, twin], check=True)
+    subprocess.run(["objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", program], check=True)
+    if where == "debuginfod":
+        debuginfod.serve(shared)
+    if where in ("debuginfod", "nowhere"):
+        shared.unlink()
+    events = proctap.record(*HERE, "--", program, "inlined", env=debuginfod.env)
+    hit = events.one("marker")
+    if where == "nowhere":
+        assert "made by dwz" in events.one("warning")["cause"] and functions(hit)[1] == "inlining"
+    else:
+        assert [(frame["function"], frame["line"]) for frame in hit["stack"][1:4]] == [
+            (name, line_of(name)) for name in ("inner", "outer", "inlining")]
+
+
+@pytest.mark.host_only
+def test_a_renamed_unwind_table_is_held_to_the_limit(proctap, programs):
+    program = programs.build("unwind.c", *POINTERS)
+    program.write_bytes(program.read_bytes().replace(b".eh_frame\0", b".my_frame\0"))
+    os.truncate(program, 65 << 20)
+    events = proctap.record(*HERE, "--", program, "inlined")
+    assert "over the limit of 64 MiB" in events.one("warning")["cause"]
+    assert functions(events.one("marker"))[:4] == ["here", "inlining", "obey", "main"]
+
+
+def with_unit(programs, children="", lines=""):
+    """A program whose one unit of DWARF has these entries, and this line table."""
+    text = f"""
+        .pushsection .debug_abbrev
+        .byte 1, 0x11, 1, 0x11, 1, 0x12, 7, 0x10, 0x17, 0, 0  /* a unit, its range and its lines */
+        .byte 2, 0x0b, 1, 1, 0x13, 0, 0                       /* a block with DW_AT_sibling */
+        .byte 0
+        .section .debug_info
+        0: .long 1f - 0b - 4
+        .short 4
+        .long 0
+        .byte 8, 1
+        .quad main, 64
+        .long 0
+        {children}
+        .zero 64
+        1: .section .debug_line
+        {lines}
+        .popsection"""
+    return programs.build("unit.c", text=f"""
+        #include <sys/sdt.h>
+        __asm__({json.dumps(text)});
+        int main(void) {{ STAP_PROBE(unwind, here); }}""")
+
+
+@pytest.mark.host_only
+def test_entries_whose_siblings_are_their_children_are_read_once(proctap, programs):
+    program = with_unit(programs, children=".rept 60; .byte 2; .long . + 4 - 0b; .endr")
+    assert functions(proctap.record(*HERE, "--", program).one("marker"))[0] == "main"
+
+
+@pytest.mark.host_only
+def test_a_huge_line_table_is_not_decoded(proctap, programs):
+    events = proctap.record(*HERE, "--", with_unit(programs, lines=".long 9 << 20"))
+    assert "line table over 8 MiB" in events.one("warning")["cause"]
+    assert functions(events.one("marker"))[0] == "main"
