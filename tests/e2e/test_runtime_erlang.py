@@ -64,3 +64,12 @@ def test_a_ports_life(proctap, beam):
         ("port__command", {**args, "command_type": "command"}),
         ("port__exit", {**args, "reason": "normal"}),
     ]
+
+
+def test_dyntrace_fires_a_marker(proctap, beam):
+    vm = beam.start()
+    me = vm.eval("self()")
+    trace = proctap.trace("-p", vm.pid, "-m", "erlang:user_trace__i4s4")
+    assert vm.eval('dyntrace:p(7, "order")') == "true"
+    args = trace.stop().one("marker")["args"]
+    assert (args["process"], args["i1"], args["s1"], args["s2"]) == (me, 7, "order", None)
