@@ -70,7 +70,7 @@ class Builder {
     }
 
     const auto declared = context_.debug_info != nullptr
-                              ? context_.debug_info->declaration_at(chosen.extent.start)
+                              ? context_.debug_info->declaration_at(chosen.extent.start, symbol.raw)
                               : std::nullopt;
     CallValues values = values_of(arch_, symbol, *chosen.pattern, declared ? &*declared : nullptr);
     const auto entry = body.entry(registers_in(values.arguments.operands) |

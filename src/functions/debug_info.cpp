@@ -150,6 +150,10 @@ void DebugInfo::index(Unit& unit) {
     const int tag = dwarf_tag(&die);
     if (tag == DW_TAG_inlined_subroutine) inlined_.insert(symbol_of(die));
     if (tag == DW_TAG_subprogram) {
+      if (dwarf_hasattr(&die, DW_AT_declaration) == 0 && dwarf_hasattr(&die, DW_AT_low_pc) == 0 &&
+          dwarf_hasattr(&die, DW_AT_ranges) == 0) {
+        unit.unplaced.emplace(symbol_of(die), die);
+      }
       for_each_range_start(die, [this, function = die](std::uint64_t start) {
         function_at_.emplace(start, function);
       });
@@ -208,15 +212,18 @@ Place DebugInfo::place_of(Dwarf_Die parameter, Dwarf_Die function, std::uint64_t
   return place;
 }
 
-std::optional<Declaration> DebugInfo::declaration_at(std::uint64_t address) {
+std::optional<Declaration> DebugInfo::declaration_at(std::uint64_t address,
+                                                     std::string_view symbol) {
   auto after = unit_at_.upper_bound(address);
   if (after == unit_at_.begin()) return {};
   Unit& unit = units_[(--after)->second];
   index(unit);
   const auto found = function_at_.find(address);
+  const auto named = unit.unplaced.find(symbol);
   const int language = dwarf_srclang(&unit.die);
-  if (found == function_at_.end() || language == DW_LANG_Mips_Assembler) return {};
-  const Dwarf_Die function = found->second;
+  if (language == DW_LANG_Mips_Assembler) return {};
+  if (found == function_at_.end() && named == unit.unplaced.end()) return {};
+  const Dwarf_Die function = found != function_at_.end() ? found->second : named->second;
 
   const bool is_go = language == DW_LANG_Go;
   Declaration declared{

@@ -33,12 +33,15 @@ class DebugInfo {
   DebugInfo(const elf::DwarfFile& file, Arch arch);
 
   // Of the function that starts at `address`. Valid for as long as this object.
-  std::optional<Declaration> declaration_at(std::uint64_t address);
+  // gcc gives no address to a function whose code is the same as another's, so that is found by
+  // its `symbol`.
+  std::optional<Declaration> declaration_at(std::uint64_t address, std::string_view symbol);
 
  private:
   struct Unit {
     Dwarf_Die die{};
     bool is_indexed = false;
+    std::map<std::string_view, Dwarf_Die> unplaced{};  // definitions without an address
   };
 
   void index(Unit& unit);

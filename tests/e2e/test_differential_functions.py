@@ -81,7 +81,8 @@ def cases():
     for seed in range(200):
         marks = [pytest.mark.portable] if seed in (4, 5) else []
         # In 15, clang puts a constant in place of a struct that it still gives a location.
-        is_quick = seed < len(BUILDS) or seed == 15
+        # In 198, gcc finds two functions to be the same, and gives one no address in DWARF.
+        is_quick = seed < len(BUILDS) or seed in (15, 198)
         yield pytest.param(seed, BUILDS[seed % len(BUILDS)],
                            marks=marks if is_quick else pytest.mark.slow)
 
