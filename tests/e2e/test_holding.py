@@ -552,7 +552,7 @@ def test_a_sink_that_throws_lets_the_command_go(installed, root, children, progr
         assert run.read_line() == "done"
         run.until(lambda: "thrown" in run.stderr, "the exception to leave run()")
         # The tracer still exists, but keeps no lease that a writer would wait for.
-        run.until(lambda: f" {run.pid} " not in Path("/proc/locks").read_text(), "its leases to end")
+        run.until(lambda: f" {run.pid} " not in Path("/proc/locks").read_text(), "no lease")
         assert run.finish() == 0
     # At the exec, nobody has yet been told of a command that would wait for a debugger.
     run = children.start(embedder, 3, "echo", "done", env={**installed.env, "STOPPED": "1"})
