@@ -7,7 +7,7 @@
 #define NEAR_STACK 4096
 
 static __always_inline __u64 sum_of(struct hit* hit, const struct wire_arg* arg) {
-  return hit->registers[at_most(arg->base, WIRE_REGISTERS)] + arg->displacement;
+  return hit->registers[at_most(arg->base, WIRE_LAST_REGISTER)] + arg->displacement;
 }
 
 // An operand with a size that no register has. As text it is its own bytes, not an address.

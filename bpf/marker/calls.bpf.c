@@ -3,7 +3,7 @@
 #include "hit.h"
 
 // The entries that a call is about to pass again. A key is that of the call, with the address of
-// the entry for its series.
+// the entry and its marker for its series, since two markers can have the same entry.
 struct {
   __uint(type, BPF_MAP_TYPE_LRU_HASH);
   __uint(max_entries, 1024);
@@ -57,7 +57,7 @@ __noinline int is_step_of_call(__u32 slot) {
     return 0;
   }
   identify_call(hit, spec);
-  hit->key.series = there;
+  hit->key.series = there ^ spec->marker << 18;
   if (spec->call.flags & WIRE_CALL_PASSES) {
     bpf_map_update_elem(&passes, &hit->key, &hit->open.caller, BPF_ANY);
     return 0;

@@ -5,6 +5,7 @@
 // may have a frame of more than 48 bytes.
 #pragma once
 
+#include "beam.h"
 #include "shared/common.h"
 #include "shared/stack_wire.h"
 
@@ -15,7 +16,7 @@
 #define SHORT_TEXT 64
 
 struct hit {
-  __u64 registers[WIRE_REGISTERS + 1];
+  __u64 registers[WIRE_LAST_REGISTER + 1];
   __u64 values[WIRE_ARGS];
   __u32 text_at[WIRE_ARGS];  // where each text's length word is in the payload
   __u32 used;                // bytes of payload
@@ -30,6 +31,7 @@ struct hit {
   char window[WINDOW];
   struct wire_span_key key;
   struct wire_open_span open;
+  struct beam_hit beam;
 
   struct wire_header header;
   char payload[];  // extends into the rest of the slot

@@ -112,6 +112,9 @@ static __always_inline int handle_hit(struct hit* hit, const struct wire_spec* s
   }
   const bool in_span = settings.spans && (spec->flags & (WIRE_STARTS_SPAN | WIRE_ENDS_SPAN));
   hit->used = in_span ? sizeof(struct wire_span) : 0;
+  if (settings.beam && spec->flags & WIRE_IN_BEAM && !read_beam_registers(hit->slot)) {
+    return IGNORED;
+  }
   capture_arguments(hit, spec);
   if (spec->flags & WIRE_IN_CALL && !is_step_of_call(hit->slot)) return IGNORED;
   const bool wanted =

@@ -74,6 +74,14 @@ __noinline int read_text_slowly(__u32 slot, __u64 address) {
   return -1;
 }
 
+static __always_inline int copy_literal(struct hit* hit, __u64 position) {
+  const struct wire_spec* spec = spec_of(hit);
+  if (!spec) return WIRE_UNREADABLE;
+  __builtin_memcpy((__u32*)payload_at(hit, hit->used) + 1, spec->hops[position],
+                   sizeof(spec->hops[0]));
+  return length_word(hit->values[position]);
+}
+
 // Reads a text to the end of the payload, and returns its length word.
 __noinline int read_marker_text(__u32 slot, const struct wire_arg* arg, __u64 position) {
   struct hit* hit = hit_in(slot);
@@ -87,6 +95,8 @@ __noinline int read_marker_text(__u32 slot, const struct wire_arg* arg, __u64 po
                ? WIRE_UNREADABLE
                : length_word(arg->size);
   }
+  if (arg->length_arg == WIRE_SPELLS_BEAM_ID) return spell_beam_id(slot, address);
+  if (arg->length_arg == WIRE_SPELLS_LITERAL) return copy_literal(hit, position);
   if (!address) return arg->is_never_null ? 0 : WIRE_NULL;
   if (arg->flags & WIRE_ARG_TERMINATED) {
     const int size = read_text_slowly(slot, address);

@@ -102,6 +102,7 @@ struct vm_area_struct {
 struct mm_struct {
   struct file* exe_file;
   unsigned long arg_start, arg_end, hiwater_rss;
+  unsigned long start_code, end_code, start_data, end_data;
   unsigned long saved_auxv[1];
 };
 

@@ -244,6 +244,10 @@ enum wire_arg_flag {
 
 enum { WIRE_NO_ARG = 0xff };
 
+// In place of a `length_arg`, for a text that is not read from the target. A literal is in the
+// argument's hops, and its value is its length.
+enum wire_spelling { WIRE_SPELLS_BEAM_ID = 0xf0, WIRE_SPELLS_LITERAL };
+
 struct wire_arg {
   __s64 displacement;
   __u8 flags;
@@ -261,6 +265,7 @@ enum wire_spec_flag {
   WIRE_NESTS = 1 << 2,
   WIRE_HAS_FILTER = 1 << 3,
   WIRE_IN_CALL = 1 << 4,  // `call` applies
+  WIRE_IN_BEAM = 1 << 5,  // `beam` applies
 };
 
 enum wire_call_flag {
@@ -278,6 +283,12 @@ struct wire_call {
   __u16 flags, variant;
 };
 
+// A site in an Erlang VM or its driver. beam_wire.h has the rest.
+struct wire_beam_site {
+  __u8 subject, flags, slot_in_entry, port_in_data;
+  __u32 past_start;
+};
+
 // How to handle a hit; sites that are alike share one.
 struct wire_spec {
   __u32 marker;
@@ -289,8 +300,9 @@ struct wire_spec {
   struct wire_arg args[WIRE_ARGS];
   __s32 hops[WIRE_ARGS][WIRE_HOPS];
   struct wire_call call;
+  struct wire_beam_site beam;
 };
-WIRE_SIZE(wire_spec, 416);
+WIRE_SIZE(wire_spec, 424);
 
 enum wire_comparison { WIRE_SIGNED, WIRE_UNSIGNED, WIRE_WHOLE_TEXT, WIRE_TEXT_PREFIX };
 enum wire_outcome { WIRE_LESS = 1, WIRE_EQUAL = 2, WIRE_GREATER = 4 };  // unequal text is "less"
@@ -387,8 +399,8 @@ struct wire_settings {
   __u32 process_slots, marker_slots;
   __s32 self_pid;
   __u32 owner;  // with `owner_only`, the only user whose processes may be seen
-  __u8 owner_only, threads, explain, spans, stats, stack, filters;
-  __u8 padding[5];
+  __u8 owner_only, threads, explain, spans, stats, stack, filters, beam;
+  __u8 padding[4];
 };
 WIRE_SIZE(wire_settings, 48);
 

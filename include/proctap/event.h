@@ -182,6 +182,7 @@ struct Armed {
 struct Attach {
   Armed armed;
   std::optional<std::uint64_t> late_ns;
+  std::string_view via{};  // "functions" if probes on those stand in for markers
 };
 struct Detach {
   Armed armed;

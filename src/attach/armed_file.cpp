@@ -158,7 +158,8 @@ void ArmedFile::on_linked(Attachment& attachment, kernel::Link link) {
   for (const auto& spec : plan_.specs) context_.table.set_armed(spec->wire.marker);
   const Since since = attachment.since;
   context_.emitter.emit(
-      now, event::Attach{describe(attachment), since ? Since(now - std::min(now, *since)) : since});
+      now, event::Attach{describe(attachment), since ? Since(now - std::min(now, *since)) : since,
+                         plan_.has_stand_ins ? "functions" : ""});
 }
 
 void ArmedFile::refuse(Attachment& attachment, GapReason reason, const Error& error) {

@@ -39,7 +39,15 @@ const Plan* Attachments::plan(const SharedFile& file) {
 
 bool Attachments::use(const SharedFile& file, const Identity& process, Exposure exposure) {
   Entry* entry = chosen_entry(file);
-  if (entry == nullptr) return false;
+  if (const auto& vm = file->content.beam_vm; vm && vm->has_markers) {
+    vms_with_markers_.insert(process.pid);
+  } else if (vm) {
+    vms_with_markers_.erase(process.pid);
+  }
+  if (entry == nullptr ||
+      (entry->armed.plan().has_only_stand_ins && vms_with_markers_.contains(process.pid))) {
+    return false;
+  }
   if (entry->armed.plan().shadowed_semaphore != 0 && planner_.usual_scope() == Scope::file) {
     context_.emitter.warn({file->origin.path +
                                " has its semaphores in a page that is mapped twice, so each "
@@ -111,6 +119,7 @@ void Attachments::on_all_fresh(Pid pid) {
 }
 
 void Attachments::on_exit(Pid pid) {
+  vms_with_markers_.erase(pid);
   for (auto& [file, entry] : entries_) entry.armed.detach(pid);
 }
 

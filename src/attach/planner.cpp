@@ -25,6 +25,8 @@ void add_flaw(Plan& plan, GapReason reason, Error why) {
   }
 }
 
+bool stands_in(const Site* site) { return site->beam && site->beam->stands_in; }
+
 Error flaw_of(const Site& site) {
   return {fmt::format("{}:{}: {}", site.provider, site.name, site.flaw)};
 }
@@ -66,12 +68,15 @@ bool Planner::chooses(const Site& site) const {
 }
 
 catalog::SiteSignature Planner::signature_of(const Site& site) const {
-  if (!site.function) return selection_.signature_of(site);
-  catalog::SiteSignature meaning{.signature = {site.function->parameters},
-                                 .operands = site.operands};
-  if (const CallStep& step = site.function->step; step.in_span) {
+  catalog::SiteSignature meaning{.operands = site.operands};
+  if (site.function) {
+    meaning.signature.parameters = site.function->parameters;
+  } else if (!site.beam || !site.beam->is_hidden) {
+    meaning = selection_.signature_of(site);
+  }
+  if (const CallStep* step = site.step(); step != nullptr && step->in_span) {
     meaning.signature.span = {
-        .name = site.name, .is_start = step.kind == CallStep::Kind::entry, .nests = false};
+        .name = site.name, .is_start = step->kind == CallStep::Kind::entry, .nests = false};
   }
   return meaning;
 }
@@ -96,11 +101,12 @@ Plan Planner::plan(const CodeFile& file) {
   for (const Site& site : file.content.skipped) {
     if (chooses(site)) add_flaw(plan, GapReason::refused, flaw_of(site));
   }
+  plan_for_beam(file, chosen, plan);
   for (const Site* site : chosen) {
     catalog::SiteSignature meaning = signature_of(*site);
     if (meaning.warning) emitter_->warn(*meaning.warning);
     if (auto& span = meaning.signature.span;
-        span && !site->function &&
+        span && (site->step() == nullptr || !site->step()->in_span) &&
         (!options_.spans || !names.contains({site->provider, span->partner}))) {
       span.reset();
     }
@@ -127,6 +133,32 @@ Plan Planner::plan(const CodeFile& file) {
   return plan;
 }
 
+void Planner::plan_for_beam(const CodeFile& file, std::span<const Site* const> chosen, Plan& plan) {
+  const std::optional<BeamVm>& vm = file.content.beam_vm;
+  std::size_t all = chosen.size();
+  auto stand_ins = static_cast<std::size_t>(std::ranges::count_if(chosen, stands_in));
+  plan.has_stand_ins = stand_ins != 0;
+  for (const Site& site : file.content.skipped) {
+    if (!chooses(site)) continue;
+    ++all;
+    if (stands_in(&site)) ++stand_ins;
+    if (!vm || !site.beam) continue;
+    for (const std::size_t pattern : selection_.patterns_choosing(site)) {
+      refusals_.try_emplace(
+          pattern, Error{fmt::format("{}: {}", file.origin.path, site.flaw),
+                         "use a usual build of a release that proctap knows; one that was "
+                         "configured with --with-dynamic-trace=systemtap has the erlang markers"});
+    }
+  }
+  plan.has_only_stand_ins = stand_ins != 0 && stand_ins == all;
+  if (!vm) return;
+  if (const auto added = table_->add_beam_vm(*vm); !added) {
+    add_flaw(plan, GapReason::limit, added.error());
+  }
+  awaits_drivers_ |=
+      vm->layout && (query_.beam.callbacks || (query_.beam.drivers && !vm->has_markers));
+}
+
 void Planner::remember(const CodeFile& file) {
   if (file.content.excess) mistake_ = file.content.excess;
   search_.look_at(file.origin.path, file.content);
@@ -150,7 +182,9 @@ Result<std::shared_ptr<const Spec>> Planner::specify(const Site& site,
                               site.function ? site.function->module : ""})};
   for (const Parameter& parameter : signature.parameters) argument_names_.insert(parameter.name);
   hits::encode_arguments(spec, meaning.operands, shift);
-  if (site.function) hits::encode_call_step(spec, site.function->step);
+  const CallStep* step = site.step();
+  if (step != nullptr) hits::encode_call_step(spec, *step);
+  if (site.beam) hits::encode_beam_site(spec, *site.beam);
   add_conditions(spec);
 
   hits::Series series{site.provider, site.name, false, *marker};
@@ -172,7 +206,7 @@ Result<std::shared_ptr<const Spec>> Planner::specify(const Site& site,
         static_cast<__u8>(series.split_by ? *position : +WIRE_ARGS);  // the "other" row
   }
   // A pass is never counted, and so needs no series.
-  const bool is_pass = site.function && site.function->step.kind >= CallStep::Kind::pass;
+  const bool is_pass = step != nullptr && step->kind >= CallStep::Kind::pass;
   if ((options_.stats && !is_pass) || series.is_span) spec.wire.series = table_->series_id(series);
   spec.wire.is_plain = hits::is_plain(spec.wire);
   return table_->intern(spec);
@@ -228,7 +262,7 @@ bool Planner::may_match_again() const {
   for (std::size_t pattern = 0; pattern < matched_.size(); ++pattern) {
     if (selection_.is_open_ended(pattern)) return true;
   }
-  return search_.is_open_ended();
+  return awaits_drivers_ || search_.is_open_ended();
 }
 
 std::vector<std::pair<std::string_view, Error>> Planner::unmatched() const {
@@ -237,8 +271,11 @@ std::vector<std::pair<std::string_view, Error>> Planner::unmatched() const {
   std::vector<std::pair<std::string_view, Error>> result = search_.unmatched();
   for (std::size_t pattern = 0; pattern < matched_.size(); ++pattern) {
     if (matched_[pattern]) continue;
+    const auto refusal = refusals_.find(pattern);
     result.emplace_back(options_.markers[pattern],
-                        selection_.explain_unmatched(pattern, markers, paths));
+                        refusal != refusals_.end()
+                            ? refusal->second
+                            : selection_.explain_unmatched(pattern, markers, paths));
   }
   return result;
 }

@@ -1,6 +1,7 @@
 // Turns the chosen sites of a file into probes, and remembers which patterns have matched.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <set>
 #include <string>
@@ -35,6 +36,8 @@ struct Plan {
   // The offset of a semaphore whose page is mapped twice, or 0. See semaphores.h.
   std::uint64_t shadowed_semaphore = 0;
   std::vector<Flaw> flaws{};  // at most one for each reason
+  // Some, or all, of the chosen sites stand in for the markers that an Erlang VM lacks.
+  bool has_stand_ins = false, has_only_stand_ins = false;
 };
 
 // What the options say about markers and functions, parsed.
@@ -79,6 +82,7 @@ class Planner {
                                                     const catalog::SiteSignature& meaning,
                                                     std::uint64_t shift);
   void add_conditions(hits::Spec& spec);
+  void plan_for_beam(const CodeFile& file, std::span<const Site* const> chosen, Plan& plan);
 
   Options options_;
   catalog::Selection selection_;
@@ -92,7 +96,9 @@ class Planner {
   std::vector<bool> matched_;  // by marker pattern
   std::set<std::string> seen_markers_, seen_paths_, argument_names_;
   std::optional<Error> mistake_;
+  std::map<std::size_t, Error> refusals_;  // by the marker pattern that chose a refused VM
   bool has_span_ = false;
+  bool awaits_drivers_ = false;  // a VM may load some that have chosen sites
 };
 
 }  // namespace proctap::attach

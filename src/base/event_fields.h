@@ -183,6 +183,7 @@ void visit_fields(auto& line, MaybeConst<event::Stats> auto& body) {
 void visit_fields(auto& line, MaybeConst<event::Attach> auto& body) {
   visit_fields(line, body.armed);
   if (line.has("late_ns", body.late_ns)) line.field("late_ns", *body.late_ns);
+  line.field("via", body.via, kOmitIfEmpty);
 }
 
 void visit_fields(auto& line, MaybeConst<event::Detach> auto& body) {

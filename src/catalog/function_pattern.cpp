@@ -6,6 +6,7 @@
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "catalog/beam_query.h"
 #include "catalog/pattern.h"
 #include "catalog/signature.h"
 
@@ -103,8 +104,9 @@ Result<FunctionPattern> parse_function_pattern(std::string_view text) {
 }
 
 Result<FunctionQuery> parse_function_query(const Options& options) {
-  if (options.functions.empty()) return FunctionQuery();
-  FunctionQuery query{{}, options.spans, options.max_functions};
+  const BeamQuery beam = beam_query(options.markers);
+  if (options.functions.empty()) return FunctionQuery{.beam = beam};
+  FunctionQuery query{{}, options.spans, options.max_functions, beam};
   for (const std::string& text : options.functions) {
     auto pattern = parse_function_pattern(text);
     PROCTAP_TRY(pattern);
@@ -114,7 +116,8 @@ Result<FunctionQuery> parse_function_query(const Options& options) {
 }
 
 bool gives_spans(const Options& options) {
-  return options.spans || std::ranges::any_of(options.functions, [](const std::string& text) {
+  return options.spans || beam_query(options.markers).callbacks ||
+         std::ranges::any_of(options.functions, [](const std::string& text) {
            const auto pattern = parse_function_pattern(text);
            return pattern && pattern->has_arrow;
          });

@@ -37,6 +37,10 @@ Trouble trouble_with(const ListedMarker& marker, std::size_t position) {
   return trouble;
 }
 
+bool stands_in(const ListedMarker& marker) {
+  return marker.sites[0].beam && marker.sites[0].beam->stands_in;
+}
+
 std::string title_of(const ListedMarker& marker) {
   return printable(marker.sites[0].provider + ":" + marker.sites[0].name);
 }
@@ -45,6 +49,9 @@ std::vector<std::string> remarks_on(const ListedMarker& marker) {
   const Signature& signature = marker.meaning.signature;
   std::vector<std::string> remarks;
   if (!signature.description.empty()) remarks.push_back(signature.description);
+  if (stands_in(marker)) {
+    remarks.emplace_back("The VM has no such marker, so the drivers' callbacks are probed.");
+  }
   if (marker.meaning.exact_only) remarks.emplace_back("No glob chooses it: give its exact name.");
   for (std::size_t i = 0; i < signature.parameters.size(); ++i) {
     const auto [operand, sites] = trouble_with(marker, i);
@@ -92,6 +99,7 @@ Json marker_json(const ListedMarker& marker, const Listing& listing) {
   line["description"] = signature.description.empty() ? Json() : Json(signature.description);
   line["span"] = signature.span ? Json(signature.span->name) : Json();
   line["exact_only"] = marker.meaning.exact_only;
+  if (stands_in(marker)) line["via"] = "functions";
   line["semaphore"] = count_semaphores(marker) != 0;
   line["sites"] = marker.sites.size();
   for (const Site& site : marker.sites) line["locations"].push_back(site_json(site));
@@ -101,7 +109,8 @@ Json marker_json(const ListedMarker& marker, const Listing& listing) {
 }  // namespace
 
 std::vector<ListedMarker> group_sites(std::vector<Site> sites, const Selection& selection) {
-  std::erase_if(sites, [](const Site& site) { return site.function.has_value(); });
+  std::erase_if(
+      sites, [](const Site& site) { return site.function || (site.beam && site.beam->is_hidden); });
   std::set<std::pair<std::string, std::string>> names;
   for (const Site& site : sites) names.emplace(site.provider, site.name);
   std::map<std::tuple<std::string, std::string, std::string>, ListedMarker> groups;
@@ -110,6 +119,7 @@ std::vector<ListedMarker> group_sites(std::vector<Site> sites, const Selection& 
     site.operands = std::move(meaning.operands);
     std::optional<SpanRole>& span = meaning.signature.span;
     if (span && !names.contains({site.provider, span->partner})) span.reset();
+    if (site.beam && site.beam->step.in_span) span = {.name = site.name, .is_start = true};
     auto key =
         std::tuple(site.provider, site.name, format_parameters(meaning.signature.parameters));
     const auto group = groups.try_emplace(std::move(key), ListedMarker{std::move(meaning)}).first;

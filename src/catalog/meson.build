@@ -1,6 +1,6 @@
 # Each catalog/PROVIDER.json becomes a string in the binary. Changing one reconfigures the build.
 builtin_entries = []
-foreach provider : ['erlang', 'hotspot', 'libstdcxx', 'postgresql', 'python']
+foreach provider : ['beam', 'erlang', 'hotspot', 'libstdcxx', 'postgresql', 'python']
   text = import('fs').read('../../catalog' / provider + '.json')
   builtin_entries += 'Embedded{"' + provider + '", R"json(' + text + ')json"},'
 endforeach
@@ -12,6 +12,7 @@ builtin_catalogs = configure_file(
 
 catalog_lib = static_library(
   'catalog',
+  'beam_query.cpp',
   'catalog.cpp', 'd_preprocessor.cpp', 'd_tokens.cpp', 'd_types.cpp', 'function_listing.cpp',
   'function_pattern.cpp', 'function_search.cpp', 'json_catalog.cpp', 'json_tree.cpp', 'listing.cpp',
   'marker_arguments.cpp', 'pattern.cpp', 'provider_file.cpp', 'selection.cpp',

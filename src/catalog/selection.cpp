@@ -11,6 +11,7 @@
 #include "base/errors.h"
 #include "base/identifier.h"
 #include "base/text.h"
+#include "catalog/beam_query.h"
 #include "catalog/catalog.h"
 #include "catalog/marker_arguments.h"
 #include "catalog/pattern.h"
@@ -23,9 +24,12 @@ using Definitions = std::vector<const Definition*>;
 
 struct MarkerName {
   explicit MarkerName(const Site& site)
-      : provider(canonical_name(site.provider)), name(canonical_name(site.name)) {}
+      : provider(canonical_name(site.provider)),
+        name(canonical_name(site.name)),
+        is_beam(site.beam && provider == kBeamProvider) {}
   std::string provider;
   std::string name;
+  bool is_beam;
 };
 
 // Gives the same result for two spellings that differ only in case and punctuation.
@@ -40,6 +44,7 @@ std::string bare_letters(std::string_view name) {
 }
 
 bool matches(const Pattern& pattern, const MarkerName& marker) {
+  if (marker.is_beam && !names_beam(pattern)) return false;
   return pattern.allows_provider(marker.provider) && pattern.allows_name(marker.name);
 }
 

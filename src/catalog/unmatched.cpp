@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "catalog/beam_query.h"
 #include "catalog/catalog.h"
 
 namespace proctap::catalog {
@@ -19,10 +20,12 @@ struct Runtime {
   const char* file;  // a glob for the base name
   const char* project;
   const char* option;
+  const char* without = "";  // what works in any build
 };
 
 constexpr std::array<Runtime, 5> kRuntimes{{
-    {"erlang", "beam*.smp", "Erlang/OTP", "--with-dynamic-trace=systemtap"},
+    {"erlang", "beam*.smp", "Erlang/OTP", "--with-dynamic-trace=systemtap",
+     "; erlang:driver__* and beam:* work without that"},
     {"python", "libpython[23]*.so*", "Python", "--with-dtrace"},
     {"python", "python[23]*", "Python", "--with-dtrace"},
     {"postgresql", "postgres", "PostgreSQL", "--enable-dtrace"},
@@ -31,6 +34,10 @@ constexpr std::array<Runtime, 5> kRuntimes{{
 
 std::string provider_of(const std::string& marker) { return marker.substr(0, marker.find(':')); }
 std::string name_of(const std::string& marker) { return marker.substr(marker.find(':') + 1); }
+
+bool is_driver_marker(const std::string& marker) {
+  return provider_of(marker) == kErlangProvider && name_of(marker).starts_with(kDriverMarkerPrefix);
+}
 
 bool could_mean(const Pattern& pattern, const std::string& provider) {
   if (!pattern.allows_provider(provider)) return false;
@@ -106,14 +113,15 @@ std::optional<Error> explain_runtime_without_markers(const Pattern& pattern,
     const auto path = std::find_if(paths.begin(), paths.end(), [&](const std::string& each) {
       return glob_matches(runtime.file, each.substr(each.rfind('/') + 1));
     });
+    // Erlang's driver markers are there in any build.
     const auto is_its = [&](const std::string& each) {
-      return provider_of(each) == runtime.provider;
+      return provider_of(each) == runtime.provider && !is_driver_marker(each);
     };
     if (path == paths.end() || std::any_of(seen.begin(), seen.end(), is_its)) continue;
     if (!could_mean(pattern, runtime.provider)) continue;
     return Error{fmt::format("{} has no markers", *path),
-                 fmt::format("use a build of {} that was configured with {}", runtime.project,
-                             runtime.option)};
+                 fmt::format("use a build of {} that was configured with {}{}", runtime.project,
+                             runtime.option, runtime.without)};
   }
   return {};
 }
@@ -121,6 +129,11 @@ std::optional<Error> explain_runtime_without_markers(const Pattern& pattern,
 Error explain_no_match(const Pattern& pattern, std::span<const std::string> seen,
                        std::span<const std::string> paths) {
   const std::string cause = fmt::format("no marker matches '{}'", pattern.text);
+  const BeamQuery beam = beam_query(std::span(&pattern.text, 1));
+  if (beam.callbacks || beam.io) return {cause, "none of the files looked at is an Erlang VM"};
+  if (beam.drivers && std::ranges::any_of(seen, is_driver_marker)) {
+    return {cause, "no driver that the VM has loaded has that callback"};
+  }
   if (const auto runtime = explain_runtime_without_markers(pattern, seen, paths)) {
     return runtime->within(cause);
   }

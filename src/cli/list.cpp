@@ -12,6 +12,8 @@
 #include "base/errors.h"
 #include "base/handle.h"
 #include "base/path_search.h"
+#include "beam/beam_file.h"
+#include "catalog/beam_query.h"
 #include "catalog/function_listing.h"
 #include "catalog/function_pattern.h"
 #include "catalog/function_search.h"
@@ -103,6 +105,13 @@ class Lister {
     return wanted;
   }
 
+  void warn_of_refusals(const FileSites& file, const std::string& path) {
+    std::set<std::string_view> flaws;
+    for (const Site& site : file.skipped) {
+      if (site.beam && flaws.insert(site.flaw).second) print_warning({path + ": " + site.flaw});
+    }
+  }
+
   void show(FileSites file, const std::string& path, std::optional<target::Pid> pid) {
     paths_.push_back(path);
     for (const Error& warning : file.warnings) print_warning(warning);
@@ -110,6 +119,7 @@ class Lister {
     print(request_.json ? catalog::format_function_json(path, pid, file)
                         : catalog::format_function_table(path, pid, file));
     if (!request_.functions.empty() && request_.markers.empty()) return;
+    warn_of_refusals(file, path);
     catalog::Listing listing{path, pid, file.build_id, {}};
     for (catalog::ListedMarker& marker : catalog::group_sites(std::move(file.sites), selection_)) {
       seen_.push_back(marker.sites[0].provider + ":" + marker.sites[0].name);
@@ -146,7 +156,7 @@ class Lister {
 
   const ListRequest& request_;
   catalog::Selection selection_;
-  const SiteSource source_ = functions::with_functions(usdt::read_marker_file);
+  const SiteSource source_ = beam::with_beam(functions::with_functions(usdt::read_marker_file));
   FunctionQuery query_;
   catalog::FunctionSearch search_;
   std::vector<bool> matched_;  // by pattern
@@ -167,6 +177,8 @@ Result<> run_list(const ListRequest& request) {
   auto query =
       catalog::parse_function_query({.functions = request.functions, .max_functions = UINT32_MAX});
   PROCTAP_TRY(query);
+  const bool lists_all = request.markers.empty() && request.functions.empty();
+  query->beam = lists_all ? BeamQuery{true, true, true} : catalog::beam_query(request.markers);
   return Lister(request, std::move(*selection), std::move(*query)).run();
 }
 

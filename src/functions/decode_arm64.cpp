@@ -74,6 +74,17 @@ void read_reference(Word word, std::array<std::uint64_t, 32>& pages, Instruction
   }
 }
 
+void read_offset(Word word, Instruction& result) {
+  const bool adds = word.is(0xffc00000, 0x91000000);
+  const bool loads = word.is(0x3fc00000, 0x39400000);
+  if (adds || loads || word.is(0x1f000000, 0x10000000)) {  // or adr, adrp
+    result.writes = bit_of(static_cast<Register>(word.field(0, 5)));
+  }
+  if ((!adds && !loads) || word.field(5, 5) == stack_pointer(Arch::arm64)) return;
+  result.base = static_cast<Register>(word.field(5, 5));
+  result.offset = word.field(10, 12) << (loads ? word.field(30, 2) : 0);
+}
+
 }  // namespace
 
 std::vector<Instruction> decode_arm64(std::string_view code, std::uint64_t address) {
@@ -87,6 +98,7 @@ std::vector<Instruction> decode_arm64(std::string_view code, std::uint64_t addre
     Instruction& result = instructions.emplace_back(Instruction{address, kWidth});
     read_flow(word, result);
     read_reference(word, pages, result);
+    read_offset(word, result);
     // A switch adds its table's entry to an address just before it jumps.
     if (result.flow == Flow::indirect_jump && previous.is(0xff000000, 0x8b000000) &&
         previous.field(0, 5) == word.field(5, 5)) {

@@ -206,6 +206,10 @@ class Decoder {
       if (each.type == X86_OP_MEM && each.mem.base == X86_REG_RIP) {
         result.reference = result.end() + each.mem.disp;
         result.loads_reference = raw_->id != X86_INS_LEA;
+      } else if (each.type == X86_OP_MEM && each.mem.base != X86_REG_INVALID &&
+                 each.mem.base != X86_REG_RSP) {
+        result.base = register_of(each.mem.base);
+        result.offset = static_cast<std::uint64_t>(each.mem.disp);
       } else if (each.type == X86_OP_IMM && raw_->id == X86_INS_MOV && result.reference == 0) {
         result.reference = static_cast<std::uint64_t>(each.imm);
       }

@@ -180,6 +180,14 @@ std::uint64_t FileCode::pointer_at(std::uint64_t address) const {
   return value_at<std::uint64_t>(file_.read(address - load->p_vaddr + load->p_offset, buffer), 0);
 }
 
+std::optional<std::uint64_t> FileCode::loaded_pointer_at(std::uint64_t address) const {
+  if (!std::ranges::binary_search(relocations(), address, {}, &Elf64_Rela::r_offset)) {
+    return pointer_at(address);
+  }
+  const std::uint64_t value = relocated_value(address);
+  return value != 0 ? std::optional(value) : std::nullopt;
+}
+
 // They are the functions whose addresses the resolver takes, or a function that it calls does.
 std::vector<Extent> FileCode::implementations(std::uint64_t resolver) const {
   std::map<std::uint64_t, Extent> found;

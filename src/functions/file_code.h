@@ -30,6 +30,9 @@ class FileCode final : public Code {
   // The 8 bytes that the file has for the address, or 0.
   [[nodiscard]] std::uint64_t pointer_at(std::uint64_t address) const;
 
+  // The same once the loader has relocated them. None if they then point into another file.
+  [[nodiscard]] std::optional<std::uint64_t> loaded_pointer_at(std::uint64_t address) const;
+
   // None unless the address is in code that is loaded from the file.
   [[nodiscard]] std::optional<std::uint64_t> offset_of(std::uint64_t address) const;
 

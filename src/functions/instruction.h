@@ -48,6 +48,9 @@ struct Instruction {
   RegisterSet writes = 0;
   std::uint64_t target = 0;     // of a direct call, jump or branch
   std::uint64_t reference = 0;  // an address, or what may be one, among its operands
+  // What it adds to a register other than the stack pointer, as it would for a struct's member.
+  std::optional<Register> base{};
+  std::uint64_t offset = 0;
   std::optional<Operand> destination{};
 
   [[nodiscard]] std::uint64_t end() const { return address + size; }

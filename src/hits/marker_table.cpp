@@ -20,6 +20,7 @@ std::string key_of(const Spec& spec) {
   append_bytes(key, &spec.wire, offsetof(wire_spec, args) + spec.wire.arg_count * sizeof(wire_arg));
   append_bytes(key, spec.wire.hops, spec.wire.arg_count * sizeof(spec.wire.hops[0]));
   append_bytes(key, &spec.wire.call, sizeof(spec.wire.call));
+  append_bytes(key, &spec.wire.beam, sizeof(spec.wire.beam));
   append_bytes(key, spec.decodings.data(), spec.wire.arg_count);
   append_bytes(key, spec.filter.conditions, spec.filter.count * sizeof(wire_condition));
   return key;
@@ -83,6 +84,13 @@ Result<std::shared_ptr<const Spec>> MarkerTable::intern(const Spec& spec) {
   kept->id = id;
   spec_ids_.emplace(std::move(key), id);
   return specs_.emplace_back(std::move(kept));
+}
+
+Result<> MarkerTable::add_beam_vm(const BeamVm& vm) {
+  if (maps_.put_beam_layout({vm.code_end, vm.data_start, vm.data_end}, encode_beam_layout(vm))) {
+    return {};
+  }
+  return system_error("the kernel's table of Erlang builds is full", errno, "restart proctap");
 }
 
 void MarkerTable::drop_unused_specs() {

@@ -35,6 +35,9 @@ class MarkerTable {
   const MarkerInfo* intern(MarkerInfo info);
   Result<std::shared_ptr<const Spec>> intern(const Spec& spec);
 
+  // Tells the kernel of a build of the Erlang VM, for the sites in it and in its drivers.
+  Result<> add_beam_vm(const BeamVm& vm);
+
   // Null only if the spec has been dropped, which is long after its last link was removed.
   [[nodiscard]] const Spec* spec(std::uint32_t id) const {
     return id < specs_.size() ? specs_[id].get() : nullptr;

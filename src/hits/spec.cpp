@@ -9,11 +9,16 @@ namespace {
 
 constexpr Register kProgramCounter = program_counter(Arch::x86_64);  // where alone a probe moves
 static_assert(kMostHops == WIRE_HOPS);
+static_assert(static_cast<int>(BeamRegister::port_id) == WIRE_BEAM_PORT_ID &&
+              static_cast<int>(BeamRegister::driver_entry) == WIRE_BEAM_DRIVER_ENTRY &&
+              static_cast<int>(BeamSite::Subject::driver) == WIRE_BEAM_DRIVER);
 
 bool is_text(ArgType type) { return type == ArgType::str || type == ArgType::bytes; }
 
-// Whether a wide operand can be shown as `type`. Every other operand can.
-bool suits(const Operand& operand, ArgType type) {
+// Whether a wide or a spelt operand can be shown as `parameter` asks. Every other operand can.
+bool suits(const Operand& operand, const Parameter& parameter) {
+  const ArgType type = parameter.type;
+  if (operand.spelling != Operand::Spelling::none) return is_text(type) && !parameter.length;
   return !operand.is_wide() || is_text(type) || operand.size == 16;
 }
 
@@ -53,6 +58,9 @@ wire_arg encode(const Operand& operand, const Parameter& parameter, std::uint64_
       // The kernel has no floating point, so it passes on the bytes of a long double.
       flags |= WIRE_ARG_INDIRECT;
       if (parameter.type == ArgType::real) flags |= WIRE_ARG_TEXT;
+    } else if (operand.spelling != Operand::Spelling::none) {
+      arg.length_arg = operand.spelling == Operand::Spelling::literal ? WIRE_SPELLS_LITERAL
+                                                                      : WIRE_SPELLS_BEAM_ID;
     } else if (is_text(parameter.type) && !parameter.length) {
       flags |= WIRE_ARG_TERMINATED;
     }
@@ -75,8 +83,7 @@ void encode_arguments(Spec& spec, std::span<const Operand> operands, std::uint64
   spec.wire.arg_count = static_cast<__u8>(parameters.size());
   for (std::size_t i = 0; i < parameters.size(); ++i) {
     const auto is_readable = [&](std::size_t at) {
-      return operands[at].kind != Operand::Kind::unsupported &&
-             suits(operands[at], parameters[at].type);
+      return operands[at].kind != Operand::Kind::unsupported && suits(operands[at], parameters[at]);
     };
     // Text is of no use without its length.
     const bool has_value = is_readable(i) && is_readable(parameters[i].length.value_or(i));
@@ -84,6 +91,9 @@ void encode_arguments(Spec& spec, std::span<const Operand> operands, std::uint64
     spec.wire.args[i] = encode(operand, parameters[i], shift);
     std::ranges::transform(operand.hops, spec.wire.hops[i],
                            [](std::int64_t hop) { return static_cast<__s32>(hop); });
+    if (operand.spelling == Operand::Spelling::literal) {
+      operand.text.copy(reinterpret_cast<char*>(spec.wire.hops[i]), sizeof(spec.wire.hops[i]));
+    }
     spec.decodings[i] = decoding_for(operand, parameters[i].type);
   }
 }
@@ -100,6 +110,35 @@ void encode_call_step(Spec& spec, const CallStep& step) {
   if (!is_entry || step.in_span || step.can_be_passed) spec.wire.flags |= WIRE_IN_CALL;
   spec.wire.call = {step.frame_offset, step.distance, step.extent, static_cast<__u16>(flags),
                     step.variant};
+}
+
+void encode_beam_site(Spec& spec, const BeamSite& site) {
+  unsigned flags = site.stands_in ? WIRE_BEAM_STANDS_IN : 0;
+  if (site.port_in_data) flags |= WIRE_BEAM_DATA_HAS_PORT;
+  if (std::ranges::count(spec.wire.args, WIRE_BEAM_DRIVER_ENTRY, &wire_arg::base) != 0) {
+    flags |= WIRE_BEAM_NEEDS_ENTRY;
+  }
+  spec.wire.flags |= WIRE_IN_BEAM;
+  spec.wire.beam = {static_cast<__u8>(site.subject), static_cast<__u8>(flags), site.slot_in_entry,
+                    site.port_in_data.value_or(0), site.past_start};
+}
+
+wire_beam_layout encode_beam_layout(const BeamVm& vm) {
+  const BeamLayout layout = vm.layout.value_or(BeamLayout());
+  return {.process_table = layout.process_table,
+          .port_table = layout.port_table,
+          .owner = layout.owner,
+          .caller = layout.caller,
+          .name = layout.name,
+          .driver = layout.driver,
+          .data = layout.data,
+          .state = layout.state,
+          .entry_in_driver = layout.entry_in_driver,
+          .mask_in_table = layout.mask_in_table,
+          .id_bits = layout.id_bits,
+          .pid_number_bits = layout.pid_number_bits,
+          .flags = static_cast<__u8>((vm.has_markers ? WIRE_BEAM_HAS_MARKERS : 0) |
+                                     (vm.layout ? WIRE_BEAM_IS_KNOWN : 0))};
 }
 
 bool is_plain(const wire_spec& spec) {

@@ -6,7 +6,9 @@
 #include <cstdint>
 #include <span>
 
+#include "beam_wire.h"
 #include "proctap/marker.h"
+#include "sites/beam.h"
 #include "sites/call.h"
 #include "sites/operand.h"
 #include "wire.h"
@@ -37,6 +39,11 @@ struct Spec {
 void encode_arguments(Spec& spec, std::span<const Operand> operands, std::uint64_t shift);
 
 void encode_call_step(Spec& spec, const CallStep& step);
+
+// Call it after encode_arguments.
+void encode_beam_site(Spec& spec, const BeamSite& site);
+
+wire_beam_layout encode_beam_layout(const BeamVm& vm);
 
 // Whether the marker program can take its short way with a finished spec.
 bool is_plain(const wire_spec& spec);

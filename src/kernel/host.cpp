@@ -137,7 +137,7 @@ std::vector<Check> check_host() {
   Options everything;
   everything.collect = everything.threads = true;
   checks.push_back(
-      from_result("programs", Programs::load(everything), "the verifier accepts them"));
+      from_result("programs", Programs::load(everything, true), "the verifier accepts them"));
   checks.push_back(
       from_result("libraries", PerfSideBand().open(), "seen as they are loaded", Verdict::limited));
   return checks;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "beam_wire.h"
 #include "kernel/map.h"
 #include "wire.h"
 
@@ -18,6 +19,8 @@ class MarkerMaps {
   // False, with errno set, if there is no room.
   virtual bool put_spec(std::uint32_t id, const wire_spec& spec, const wire_filter& filter) = 0;
   virtual void erase_spec(std::uint32_t id) = 0;
+  // The same.
+  virtual bool put_beam_layout(const wire_beam_build& build, const wire_beam_layout& layout) = 0;
 
   // The counts of the first `markers` markers, summed over the CPUs.
   [[nodiscard]] virtual std::vector<wire_hits> hits(std::size_t markers) const = 0;

@@ -118,7 +118,7 @@ std::array<bpf_program*, 6> tracepoint_programs(const programs_bpf& skeleton) {
 
 }  // namespace
 
-Result<std::unique_ptr<Programs>> Programs::load(const Options& options) {
+Result<std::unique_ptr<Programs>> Programs::load(const Options& options, bool for_beam) {
   libbpf_set_print(log_libbpf);
   PROCTAP_TRY(check_btf());
   PROCTAP_TRY(check_sleepable());
@@ -128,6 +128,7 @@ Result<std::unique_ptr<Programs>> Programs::load(const Options& options) {
   std::unique_ptr<Programs> programs(new Programs);
   programs->link_support_ = *links;
   programs->settings_ = settings_for(options);
+  programs->settings_.beam = for_beam;
   programs_bpf* skeleton = programs->skeleton_ = open_programs();
   if (skeleton == nullptr) return system_error("cannot open the BPF programs");
   programs->configure(options);
@@ -362,6 +363,11 @@ bool Programs::put_spec(std::uint32_t id, const wire_spec& spec, const wire_filt
 void Programs::erase_spec(std::uint32_t id) {
   specs_.erase(id);
   filters_.erase(id);
+}
+
+bool Programs::put_beam_layout(const wire_beam_build& build, const wire_beam_layout& layout) {
+  return bpf_map_update_elem(bpf_map__fd(skeleton_->maps.beam_layouts), &build, &layout, BPF_ANY) ==
+         0;
 }
 
 std::size_t Programs::largest_record() const {

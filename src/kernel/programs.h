@@ -29,8 +29,9 @@ struct ScanMode {
 
 class Programs final : public MarkerMaps, public Inodes {
  public:
-  // Loads only what `options` can come to need. Call check_privileges() first.
-  static Result<std::unique_ptr<Programs>> load(const Options& options);
+  // Loads only what `options` can come to need, and what sites in Erlang VMs need if
+  // `for_beam`. Call check_privileges() first.
+  static Result<std::unique_ptr<Programs>> load(const Options& options, bool for_beam);
   ~Programs() override;
   Programs(const Programs&) = delete;
   Programs& operator=(const Programs&) = delete;
@@ -62,6 +63,7 @@ class Programs final : public MarkerMaps, public Inodes {
 
   bool put_spec(std::uint32_t id, const wire_spec& spec, const wire_filter& filter) override;
   void erase_spec(std::uint32_t id) override;
+  bool put_beam_layout(const wire_beam_build& build, const wire_beam_layout& layout) override;
   [[nodiscard]] std::vector<wire_hits> hits(std::size_t markers) const override;
   void add_keyed_row(const wire_row_key& key) override;
   Map<wire_row_key, wire_row>& rows() override { return rows_; }

@@ -139,6 +139,9 @@ Operand unsupported_operand(std::string problem) {
 
 Operand add_to(Operand pointer, std::int64_t bytes) {
   if (pointer.kind == Operand::Kind::unsupported) return pointer;
+  if (pointer.spelling != Operand::Spelling::none) {
+    return unsupported_operand(fmt::format("{} has no address in the target", pointer.text));
+  }
   if (pointer.size != sizeof(std::uint64_t) || pointer.right_shift != 0) {
     return unsupported_operand(fmt::format("{} is too narrow to be an address", pointer.text));
   }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "sites/beam.h"
 #include "sites/expression.h"
 
 namespace proctap {
@@ -27,6 +28,7 @@ struct FunctionQuery {
   std::vector<FunctionPattern> patterns{};
   bool all_returns = false;         // also of the patterns without an arrow
   std::uint32_t most = UINT32_MAX;  // functions that a glob may choose in one file
+  BeamQuery beam{};                 // the functions of Erlang VMs and their drivers
 
   bool operator==(const FunctionQuery&) const = default;
 };

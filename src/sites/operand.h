@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace proctap {
@@ -27,6 +28,8 @@ inline constexpr std::size_t kMostHops = 4;
 // A value of 16 bytes is instead a constant, or has its low half in `base` and the rest in `index`.
 struct Operand {
   enum class Kind : std::uint8_t { unsupported, value, memory };
+  // For a text that the kernel makes from the value, in place of reading it from the target.
+  enum class Spelling : std::uint8_t { none, beam_id, literal };
 
   Kind kind = Kind::unsupported;
   std::uint8_t size = 8;
@@ -45,9 +48,18 @@ struct Operand {
   std::vector<std::int64_t> hops{};
   // For a text of Go or Rust: the position among the site's operands of its length.
   std::optional<std::size_t> length{};
+  Spelling spelling = Spelling::none;
 
   // Whether it has a size that no register has, as a long double and most structs do.
   [[nodiscard]] bool is_wide() const { return size > 8 || (size & (size - 1)) != 0; }
 };
+
+// The same text at every hit. It has 16 bytes at most.
+inline Operand literal_operand(std::string_view text) {
+  return {.kind = Operand::Kind::value,
+          .displacement = static_cast<std::int64_t>(text.size()),
+          .text = std::string(text),
+          .spelling = Operand::Spelling::literal};
+}
 
 }  // namespace proctap

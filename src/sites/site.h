@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "proctap/error.h"
+#include "sites/beam.h"
 #include "sites/call.h"
 #include "sites/operand.h"
 
@@ -29,6 +30,13 @@ struct Site {
   // Why the kernel will not raise its semaphore or, if it is skipped, why it cannot be armed.
   std::string flaw{};
   std::optional<FunctionSite> function{};  // none for a marker
+  std::optional<BeamSite> beam{};          // none for a marker or a function
+
+  // Null for a marker.
+  [[nodiscard]] const CallStep* step() const {
+    if (function) return &function->step;
+    return beam ? &beam->step : nullptr;
+  }
 };
 
 struct FileSites {
@@ -43,6 +51,8 @@ struct FileSites {
   bool is_stripped = false;  // and has no debug file
   std::vector<FunctionMiss> misses{};
   std::optional<Error> excess{};  // a glob chose too many, and so none
+
+  std::optional<BeamVm> beam_vm{};  // known only if such sites were looked for
 };
 
 }  // namespace proctap

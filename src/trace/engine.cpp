@@ -11,6 +11,8 @@
 #include "base/errors.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "beam/beam_file.h"
+#include "catalog/beam_query.h"
 #include "catalog/function_pattern.h"
 #include "functions/function_file.h"
 #include "kernel/support.h"
@@ -56,11 +58,12 @@ Engine::Engine(Options options, target::Pid command, std::string command_file,
       emitter_(clock_),
       selector_(*programs_, emitter_),
       hits_(options_, *programs_, emitter_),
-      arming_({options_, processes_, selector_, hits_.table(), linker_, *programs_, side_band_,
-               poller, clock_, emitter_},
-              std::move(choice),
-              functions::with_functions(usdt::marker_source(kernel::check_long_nop)),
-              command_file_),
+      arming_(
+          {options_, processes_, selector_, hits_.table(), linker_, *programs_, side_band_, poller,
+           clock_, emitter_},
+          std::move(choice),
+          beam::with_beam(functions::with_functions(usdt::marker_source(kernel::check_long_nop))),
+          command_file_),
       lifecycle_(options_, command, processes_, arming_.address_spaces(), hits_.spans(), clock_,
                  emitter_),
       reader_(options_, std::move(ring), programs_->controls(), processes_, hits_,
@@ -80,7 +83,8 @@ Result<std::unique_ptr<Engine>> Engine::create(Options options, target::Pid comm
   PROCTAP_TRY(check_pids(options.selectors.pids));
   Options for_kernel = options;
   for_kernel.spans = catalog::gives_spans(options);
-  auto programs = kernel::Programs::load(for_kernel);
+  auto programs = kernel::Programs::load(
+      for_kernel, options.collect || catalog::beam_query(options.markers).any());
   PROCTAP_TRY(programs);
   const int ring_fd = (*programs)->ring_fd();
   auto ring =
@@ -143,8 +147,12 @@ Result<> Engine::reload(Options options) {
   });
   PROCTAP_TRY(check_pids(new_pids));
   if (catalog::gives_spans(options) && programs_->settings().spans == 0) {
-    return usage_error("a reload cannot bring the first function with '->'",
+    return usage_error("a reload cannot bring the first function with '->', or beam:callback",
                        "restart, or start with --spans");
+  }
+  if (catalog::beam_query(options.markers).any() && programs_->settings().beam == 0) {
+    return usage_error("only a collector's reload can bring the first of an Erlang VM's drivers",
+                       "restart");
   }
   auto rules = selector_.compile(options);
   PROCTAP_TRY(rules);

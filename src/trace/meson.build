@@ -1,4 +1,4 @@
-trace_uses = [attach, functions, options, usdt]
+trace_uses = [attach, beam, options, usdt]
 trace_lib = static_library(
   'trace',
   'engine.cpp', 'event_loop.cpp', 'kernel_losses.cpp', 'lifecycle.cpp', 'preflight.cpp',

@@ -145,6 +145,13 @@ def beam(request, workdir, children):
 
 
 @pytest.fixture
+def stock_beam(workdir, children):
+    """A private copy of a VM without markers: the installed one, or that of PROCTAP_TEST_OTP."""
+    settings.need("erl")
+    return Beam(workdir / "stock", children, "stock")
+
+
+@pytest.fixture
 def upstream_perf_policy():
     """For guests. Debian's default, 3, asks CAP_SYS_ADMIN of every perf event."""
     assert settings.EMULATED

@@ -105,11 +105,3 @@ def test_a_pattern_that_matches_nothing_is_offered_near_names(proctap, target):
     run = proctap.run("trace", "-p", target.pid, "-m", "test:tick", "-m", "test:recrod")
     assert_refused(run, 1, "test:recrod", "test:record")
     assert target.ask("semaphore") == "0"
-
-
-def test_debians_own_vm_has_no_markers(proctap, programs):
-    erl = [need("erl"), "-noshell", "-eval", 'io:format("ready~n"), io:get_line(""), halt().']
-    vm = programs.start(*erl)
-    run = proctap.run("trace", "-p", vm.pid, "-m", "erlang:driver__*")
-    assert_refused(run, 1, "erlang:driver__*", "--with-dynamic-trace=systemtap")
-    assert "--with-dynamic-trace=systemtap" in proctap.run("list", "-p", vm.pid).stderr

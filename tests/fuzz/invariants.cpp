@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdlib>
 
+#include "beam/beam_file.h"
 #include "catalog/catalog.h"
 #include "catalog/function_pattern.h"
 #include "catalog/pattern.h"
@@ -80,6 +81,11 @@ std::string_view of_elf_file(std::string_view input) {
   })(fd.get(), origin, {{*catalog::parse_function_pattern("* -> void")}});
   RULE(functions);
   for (const Site& site : functions->sites) RULE(site.function && site.offset < input.size());
+  const auto drivers = beam::with_beam([&](int, const elf::FileOrigin&, const FunctionQuery&) {
+    return FileSites{file->arch};
+  })(fd.get(), origin, {.beam = {true, true, true}});
+  RULE(drivers);
+  for (const Site& site : drivers->sites) RULE(site.beam && site.offset < input.size());
   return {};
 }
 

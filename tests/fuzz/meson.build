@@ -1,7 +1,7 @@
 invariants = declare_dependency(
-  link_with: static_library('invariants', 'invariants.cpp', dependencies: [catalog, functions, usdt]),
+  link_with: static_library('invariants', 'invariants.cpp', dependencies: [beam, catalog, usdt]),
   include_directories: '.',
-  dependencies: [catalog, functions, usdt],
+  dependencies: [beam, catalog, usdt],
 )
 
 # Only clang can link these. scripts/fuzz builds and runs them.

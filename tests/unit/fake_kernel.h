@@ -51,6 +51,7 @@ struct FakeMarkerMaps final : kernel::MarkerMaps {
     return id < room_for_specs;
   }
   void erase_spec(std::uint32_t) override {}
+  bool put_beam_layout(const wire_beam_build&, const wire_beam_layout&) override { return true; }
   [[nodiscard]] std::vector<wire_hits> hits(std::size_t markers) const override {
     return std::vector<wire_hits>(markers);
   }

@@ -183,6 +183,7 @@ class TextFormatter final : public Formatter {
 
   void line(const event::Attach& body) {
     Buffer& out = armed(body.armed);
+    if (!body.via.empty()) append_shown(out << " in ", {body.via});
     if (body.late_ns) out << ", " << duration_text(*body.late_ns) << " late";
     out << '\n';
   }

@@ -1,4 +1,4 @@
-"""A real Erlang VM with markers."""
+"""A real Erlang VM, with markers or as it is shipped."""
 
 import functools
 import os
@@ -45,10 +45,15 @@ class Vm(Child):
 
 
 class Beam:
-    """A private copy of what scripts/build-beam built."""
+    """A private copy of what scripts/build-beam built or, for `stock`, of a VM without markers."""
 
     def __init__(self, folder: Path, children: Children, variant: str = "plain") -> None:
-        self.folder = Path(shutil.copytree(_built(variant), folder, symlinks=True))
+        if variant == "stock":
+            release = os.environ.get("PROCTAP_TEST_OTP") or "installed"
+            subprocess.run([REPO / "scripts/copy-beam", folder, release], check=True)
+        else:
+            shutil.copytree(_built(variant), folder, symlinks=True)
+        self.folder = folder
         self.erl = folder / "erl"
         (self.smp,) = folder.glob("beam*.smp")
         self._children = children

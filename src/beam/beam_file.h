@@ -1,0 +1,20 @@
+// The door of this folder: Erlang VMs and their drivers as a source of sites.
+//
+//   a VM ---------> layout --> releases
+//     |
+//     +-----------> drivers --> callback_sites --> transfers
+//     |
+//   a driver's file
+//
+// All of them read through `image`. sites/beam.h says how the kernel uses the result.
+#pragma once
+
+#include "sites/source.h"
+
+namespace proctap::beam {
+
+// Adds what the query's `beam` asks for. A VM whose layout is not certain has it all as skipped
+// sites, whose flaw says why.
+SiteSource with_beam(SiteSource others);
+
+}  // namespace proctap::beam
