@@ -32,11 +32,29 @@ def beam(bench: Workbench) -> Path:
     return folder / "beam.smp"
 
 
-def running_vm(bench: Workbench) -> contextlib.AbstractContextManager[Process]:
+def stock_beam(bench: Workbench) -> Path:
+    """The same of the installed VM, which has no markers."""
+    folder = bench.folder / "stock"
+    if not folder.exists():
+        output_of(REPO / "scripts/copy-beam", folder)
+        output_of("erlc", "-o", folder, PROGRAMS / "ping_pong.erl")
+    return folder / "beam.smp"
+
+
+def running_vm(file: Path) -> contextlib.AbstractContextManager[Process]:
     """One scheduler, which does not spin, so that a tracer has a core to itself."""
-    folder = beam(bench).parent
+    folder = file.parent
     flags = "-noshell +S 1:1 +sbwt none +sbwtdcpu none +sbwtdio none".split()
     return running(folder / "erl", *flags, "-pa", folder, "-s", "ping_pong", "main")
+
+
+def traced_trips(bench: Workbench, vm: Process, trips: int) -> Sample:
+    with tracers.proctap(bench, "-p", vm.pid, "-m", f"{DRIVERS}*") as tracer:
+        seconds = vm.work(trips)
+        tracer.stop()
+        fired = tracer.fired()
+        check(fired >= 2 * trips and tracer.lost_of(fired) == 0, "hits are missing")
+        return {"time": seconds, "hits": fired}
 
 
 def ping_pong(bench: Workbench) -> list[Figure]:
@@ -51,12 +69,7 @@ def ping_pong(bench: Workbench) -> list[Figure]:
             return untraced(vm)
 
     def on_proctap(vm: Process) -> Sample:
-        with tracers.proctap(bench, "-p", vm.pid, "-m", f"{DRIVERS}*") as tracer:
-            seconds = vm.work(trips)
-            tracer.stop()
-            fired = tracer.fired()
-            check(fired >= 2 * trips and tracer.lost_of(fired) == 0, "hits are missing")
-            return {"time": seconds, "hits": fired}
+        return traced_trips(bench, vm, trips)
 
     def on_bpftrace(vm: Process) -> Sample:
         with tracers.bpftrace(bench, beam(bench), DRIVER_FORMATS, vm.pid) as tracer:
@@ -65,7 +78,7 @@ def ping_pong(bench: Workbench) -> list[Figure]:
             check(tracer.lines_with("tcp_inet") > 0, "bpftrace wrote no hit")
             return {"time": seconds}
 
-    with running_vm(bench) as vm:
+    with running_vm(beam(bench)) as vm:
         vm.work(trips)  # loads its modules
         results = bench.medians({way.__name__: partial(way, vm)
                                  for way in (untraced, on_floor, on_proctap, on_bpftrace)})
@@ -77,6 +90,27 @@ def ping_pong(bench: Workbench) -> list[Figure]:
                     ours / theirs, 0.2, " of bpftrace's",
                     f"{versus(ours, theirs)}; the floor adds {duration(floor)} to "
                     f"{duration(base)}; {results['on_proctap']['hits']:,.0f} hits")]
+
+
+def without_markers(bench: Workbench) -> list[Figure]:
+    """the same ping-pong on Debian's own beam.smp, beside that with markers"""
+    trips = bench.count(ROUND_TRIPS)
+
+    # The two VMs differ in speed, so each round subtracts its own untraced time, taken around it.
+    def per_event(vm: Process) -> Sample:
+        before = vm.work(trips)
+        traced = traced_trips(bench, vm, trips)
+        return {"time": (traced["time"] - (before + vm.work(trips)) / 2) / traced["hits"]}
+
+    with running_vm(stock_beam(bench)) as stock, running_vm(beam(bench)) as marked:
+        for vm in stock, marked:
+            vm.work(trips)  # loads its modules
+        results = bench.medians({"stock": partial(per_event, stock),
+                                 "markers": partial(per_event, marked)})
+    ours, theirs = (results[way]["time"] for way in ("stock", "markers"))
+    check(ours > 0 and theirs > 0, "the machine is too busy to tell what tracing adds")
+    return [at_most("target's cost per driver event: TCP ping-pong on a VM without markers",
+                    ours / theirs, 1.25, "× that with markers", versus(ours, theirs))]
 
 
 def startup(bench: Workbench) -> list[Figure]:
@@ -96,7 +130,7 @@ def startup(bench: Workbench) -> list[Figure]:
             tracer.stop()
             return {"time": time.perf_counter() - tracer.process.began}
 
-    with running_vm(bench) as vm:
+    with running_vm(beam(bench)) as vm:
         results = bench.medians({"few": partial(on_proctap, vm, DRIVERS),
                                  "all": partial(on_proctap, vm, "erlang:"),
                                  "bpftrace": partial(on_bpftrace, vm)})
