@@ -155,6 +155,16 @@ void Planner::plan_for_beam(const CodeFile& file, std::span<const Site* const> c
   if (const auto added = table_->add_beam_vm(*vm); !added) {
     add_flaw(plan, GapReason::limit, added.error());
   }
+  // A pattern that matches only in part would otherwise look like a quiet VM.
+  for (std::size_t pattern = 0; plan.has_stand_ins && pattern < matched_.size(); ++pattern) {
+    if (!selection_.pattern_fits(pattern, {kErlangProvider, "process__spawn"}) ||
+        !matched_[pattern]) {
+      continue;
+    }
+    emitter_->warn({fmt::format("{} has no markers, so '{}' chooses only those of its drivers",
+                                file.origin.path, options_.markers[pattern]),
+                    "the others need a build with --with-dynamic-trace=systemtap"});
+  }
   awaits_drivers_ |=
       vm->layout && (query_.beam.callbacks || (query_.beam.drivers && !vm->has_markers));
 }

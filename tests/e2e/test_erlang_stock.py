@@ -3,6 +3,8 @@
 import collections
 import json
 import re
+import secrets
+import socket
 import subprocess
 
 import pytest
@@ -100,6 +102,21 @@ def test_ids_are_spelt_as_the_vm_prints_them(proctap, stock_beam, flags):
     assert len(opened) == 7 * 12 and any(not pid.endswith(".0>") for pid, _ in opened)
     starts = trace.stop().of("marker").values("args")
     assert [(args["process"], args["port"]) for args in starts] == opened
+
+
+def test_data_for_another_node_has_no_process(proctap, stock_beam):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        number = free.getsockname()[1]
+    flags = f"-setcookie {secrets.token_hex(8)} -start_epmd false -erl_epmd_port {number}".split()
+    stock_beam.start("-name", "far@127.0.0.1", *flags, "-kernel", "inet_dist_use_interface",
+                     "{127,0,0,1}")
+    vm = stock_beam.start("-name", "near@127.0.0.1", *flags, "-dist_listen", "false")
+    port = vm.eval("Far = 'far@127.0.0.1', pong = net_adm:ping(Far),"
+                   "proplists:get_value(Far, erlang:system_info(dist_ctrl))")
+    trace = proctap.trace("-p", vm.pid, "-m", "erlang:driver__outputv", "--where", "bytes > 50000")
+    assert vm.eval("rpc:call(Far, erlang, byte_size, [<<0:50000/unit:8>>])") == "50000"
+    sent = trace.stop().one("marker")["args"]
+    assert (sent["process"], sent["port"]) == (None, port) and sent["bytes"] < 51000
 
 
 def test_ids_can_be_filtered_and_counted_by(proctap, stock_beam):
@@ -240,6 +257,8 @@ def test_other_markers_keep_their_hint(proctap, root, stock_beam):
     run = proctap.run("trace", "-p", vm.pid, "-m", DRIVERS, "-m", "erlang:message__*")
     assert run.returncode == 1
     assert "erlang:message__*" in run.stderr and "--with-dynamic-trace=systemtap" in run.stderr
+    warnings = proctap.trace("-p", vm.pid, "-m", "erlang:*").stop().of("warning")
+    assert any("'erlang:*' chooses only those of its drivers" in e["cause"] for e in warnings)
 
 
 def later_release(image):
