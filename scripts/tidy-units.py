@@ -2,7 +2,7 @@
 """Usage: scripts/tidy-units.py BUILD <FILES
 
 Prints the build's units that hold the C++ files, largest first, and writes their compile commands
-to BUILD/tidy. A file that the build does not compile is a unit by itself.
+to BUILD/tidy. Any other file is a unit by itself.
 """
 
 import json
@@ -18,16 +18,16 @@ def main() -> None:
     wanted = {Path(name).resolve() for name in sys.stdin.read().splitlines()}
     folder = build / "tidy"
     folder.mkdir(exist_ok=True)
-    commands: list[dict[str, str]] = []
+    commands: list[dict[str, str]] = json.loads((build / "compile_commands.json").read_text())
     sizes: dict[Path, int] = {}
-    for entry in json.loads((build / "compile_commands.json").read_text()):
+    for entry in list(commands):
         included = re.findall(r"#include<(.*)>", (build / entry["file"]).read_text())
         sources = [path for name in included if (path := (build / name).resolve()) in wanted]
         if not sources:
             continue
         wanted.difference_update(sources)
         # The analyzer looks into included files only under a name that begins like this.
-        unit = folder / f"UnifiedSource{len(commands)}.cpp"
+        unit = folder / f"UnifiedSource{len(sizes)}.cpp"
         unit.write_text("".join(f'#include "{source}"  // NOLINT\n' for source in sources))
         command = entry["command"].removesuffix(entry["file"]) + str(unit)
         commands.append({**entry, "file": str(unit), "command": command})

@@ -9,6 +9,9 @@
 namespace proctap::attach {
 namespace {
 
+// A file's times are those of the kernel's last tick.
+constexpr std::uint64_t kFileTimeLag = 20 * kMillisecond;
+
 Error copied_code_error(const std::string& file) {
   return {"a target runs a copy of the code of " + file + ", which has no probes",
           "turn off its use of huge pages for code"};
@@ -218,9 +221,10 @@ void AddressSpaces::add(Update& update, const target::Mapping& mapping, Since ma
                     copied_up_error().within("cannot arm the markers in " + mapping.path));
   }
   // A file that has been rewritten since does not show what the process ran.
-  const bool is_newer = mapped_ns && (static_cast<std::int64_t>(file->stamp.changed_ns) >
-                                          emitter_.unix_ns(*mapped_ns) ||
-                                      file->stamp.size <= mapping.offset);
+  const bool is_newer =
+      mapped_ns && (static_cast<std::int64_t>(file->stamp.changed_ns + kFileTimeLag) >
+                        emitter_.unix_ns(*mapped_ns) ||
+                    file->stamp.size <= mapping.offset);
   if (is_newer && !attachments_.plan(file) && !target::may_still_map(identity.pid, mapping)) {
     return report_too_brief(update, mapping);
   }
@@ -247,7 +251,7 @@ void AddressSpaces::on_unopened(Update& update, const target::Mapping& mapping, 
   if (likely) update.regions.map(mapping, likely, options_.stack ? mapped_ns : Since());
   if (target::may_still_map(identity.pid, mapping)) {
     // The retry will not know that the mapping is fresh.
-    if (likely && mapped_ns) attachments_.on_fresh_mapping(*likely, identity.pid, *mapped_ns);
+    if (mapped_ns) attachments_.on_fresh_inode(mapping.inode, identity.pid, *mapped_ns);
     open_gap(update, GapReason::refused, mapping.path, error);
     retry_later(identity.pid, update.exposure.since.value_or(clock_.now()));
   } else {

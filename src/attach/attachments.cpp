@@ -112,6 +112,12 @@ void Attachments::on_fresh_mapping(const CodeFile& file, Pid pid, std::uint64_t 
   }
 }
 
+void Attachments::on_fresh_inode(std::uint64_t inode, Pid pid, std::uint64_t time) {
+  for (const auto& [file, entry] : entries_) {
+    if (file->stamp.inode == inode) on_fresh_mapping(*file, pid, time);
+  }
+}
+
 void Attachments::on_all_fresh(Pid pid) {
   for (auto& [file, entry] : entries_) {
     if (entry.armed.plan().shadowed_semaphore != 0) entry.armed.detach(pid);

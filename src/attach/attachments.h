@@ -51,6 +51,7 @@ class Attachments {
   // A fresh mapping is not relocated, so a link that had to wait for that must go. An exec makes
   // all of a process's mappings fresh, and after lost news any of them may be.
   void on_fresh_mapping(const CodeFile& file, Pid pid, std::uint64_t time);
+  void on_fresh_inode(std::uint64_t inode, Pid pid, std::uint64_t time);  // of an unopened file
   void on_all_fresh(Pid pid);
   void on_exit(Pid pid);
   // A target has forked a child that is none.

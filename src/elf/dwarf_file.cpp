@@ -55,7 +55,12 @@ Result<std::unique_ptr<DwarfFile>> DwarfFile::open_alone(int fd, std::uint64_t l
     opened->dwarf_.reset(dwarf_begin_elf(opened->elf_.get(), DWARF_C_READ, nullptr));
     elf_cntl(opened->elf_.get(), ELF_C_FDDONE);
   }
-  if (!opened->dwarf_) opened.reset();
+  if (!opened->dwarf_) return std::unique_ptr<DwarfFile>();
+  for (const ElfFile::Section& section : file->sections()) {
+    if (!file->name_of(section).ends_with("debug_line_str")) continue;
+    opened->longest_line_text_ =
+        std::max(opened->longest_line_text_, longest_text_in(opened->bytes_of(section.index)));
+  }
   return opened;
 }
 
@@ -89,24 +94,22 @@ Result<std::unique_ptr<DwarfFile>> DwarfFile::open(int fd, const FileOrigin& ori
   return opened;
 }
 
-std::uint64_t DwarfFile::line_table_size(std::uint64_t offset) const {
-  std::uint64_t size = 0;
+std::string_view DwarfFile::bytes_of(std::size_t section) const {
+  const Elf_Data* data = elf_getdata(elf_getscn(elf_.get(), section), nullptr);
+  if (data == nullptr || data->d_buf == nullptr) return {};
+  return {static_cast<const char*>(data->d_buf), data->d_size};
+}
+
+LineTableCost DwarfFile::line_table_cost(std::uint64_t offset, std::string_view directory) const {
+  LineTableCost most;
   for (const std::size_t index : line_sections_) {
-    const Elf_Data* data = elf_getdata(elf_getscn(elf_.get(), index), nullptr);
-    std::uint32_t length = 0;
-    if (data == nullptr || data->d_buf == nullptr || offset > data->d_size ||
-        data->d_size - offset < sizeof length) {
-      continue;
-    }
-    const char* start = static_cast<const char*>(data->d_buf) + offset;
-    std::memcpy(&length, start, sizeof length);
-    std::uint64_t long_length = length;
-    if (length == UINT32_MAX && data->d_size - offset >= sizeof length + sizeof long_length) {
-      std::memcpy(&long_length, start + sizeof length, sizeof long_length);
-    }
-    size = std::max(size, long_length);
+    const std::string_view bytes = bytes_of(index);
+    if (offset >= bytes.size()) continue;
+    const auto [size, paths] = elf::line_table_cost(
+        bytes.substr(offset), std::max<std::uint64_t>(longest_line_text_, directory.size()));
+    most = {std::max(most.size, size), std::max(most.paths, paths)};
   }
-  return size;
+  return most;
 }
 
 }  // namespace proctap::elf

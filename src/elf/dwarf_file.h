@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "elf/elf_file.h"
+#include "elf/line_table.h"
 #include "elf/origin.h"
 
 namespace proctap::elf {
@@ -24,18 +25,22 @@ class DwarfFile {
   [[nodiscard]] Dwarf* get() const { return dwarf_.get(); }
   // The bytes that it has read.
   [[nodiscard]] std::uint64_t size() const { return size_; }
-  // The bytes of the line table at this offset in .debug_line, without decoding it.
-  [[nodiscard]] std::uint64_t line_table_size(std::uint64_t offset) const;
+  // Of the line table at this offset in .debug_line, for a unit that was compiled in `directory`.
+  [[nodiscard]] LineTableCost line_table_cost(std::uint64_t offset,
+                                              std::string_view directory) const;
 
  private:
   static Result<std::unique_ptr<DwarfFile>> open_alone(int fd, std::uint64_t limit,
                                                        std::uint64_t used);
+
+  [[nodiscard]] std::string_view bytes_of(std::size_t section) const;
 
   std::unique_ptr<DwarfFile> shared_;  // what dwz has moved to a file for a whole package
   Owned<Elf, elf_end> elf_;
   Owned<Dwarf, dwarf_end> dwarf_;
   std::uint64_t size_ = 0;
   std::vector<std::size_t> line_sections_;  // their indices; a sound file has one
+  std::uint64_t longest_line_text_ = 0;     // in .debug_line_str
 };
 
 }  // namespace proctap::elf

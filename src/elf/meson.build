@@ -4,7 +4,7 @@ elf_uses = [
 ]
 elf_lib = static_library(
   'elf_files', 'debug_file.cpp', 'debuginfod.cpp', 'demangle.cpp', 'dwarf_file.cpp', 'elf_file.cpp',
-  'mini_debug_info.cpp', 'symbolizer.cpp', 'symbols.cpp',
+  'line_table.cpp', 'mini_debug_info.cpp', 'symbolizer.cpp', 'symbols.cpp',
   dependencies: elf_uses,
 )
 elf = declare_dependency(link_with: elf_lib, dependencies: elf_uses)

@@ -222,7 +222,11 @@ std::optional<Declaration> DebugInfo::declaration_at(std::uint64_t address,
   const auto named = unit.unplaced.find(symbol);
   const int language = dwarf_srclang(&unit.die);
   if (language == DW_LANG_Mips_Assembler) return {};
-  if (found == function_at_.end() && named == unit.unplaced.end()) return {};
+  // Code without DWARF can follow a unit that has another function of its name.
+  if (found == function_at_.end() &&
+      (named == unit.unplaced.end() || dwarf_haspc(&unit.die, address) != 1)) {
+    return {};
+  }
   const Dwarf_Die function = found != function_at_.end() ? found->second : named->second;
 
   const bool is_go = language == DW_LANG_Go;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <bpf/bpf.h>
+#include <fcntl.h>
 
 #include <cstdint>
 
@@ -14,7 +15,8 @@ namespace proctap::kernel {
 template <typename Value>
 class SpecMap {
  public:
-  explicit SpecMap(int holder = -1) : holder_(holder) {}
+  explicit SpecMap(int holder = -1)
+      : holder_(holder), spare_(::fcntl(holder, F_DUPFD_CLOEXEC, 0)) {}
 
   // False, with errno set, if the kernel refuses.
   [[nodiscard]] bool put(std::uint32_t id, const Value& value) {
@@ -27,6 +29,7 @@ class SpecMap {
 
  private:
   bool make() {
+    spare_.reset();
     bpf_map_create_opts options{};
     options.sz = sizeof(options);
     options.map_flags = BPF_F_NO_PREALLOC;
@@ -40,6 +43,7 @@ class SpecMap {
   }
 
   int holder_;
+  Fd spare_;  // keeps a descriptor free for the hash
   Fd hash_;
 };
 

@@ -187,6 +187,7 @@ void Module::Tables::describe(Place& place, std::uint64_t back) {
   // The frame pointer is still the caller's, and following it would skip the caller.
   if (!place.rule && back == 0 && ((symbol && place.offset == 0) || begins_frame_record(offset))) {
     place.rule = Rule::at_entry();
+    place.is_rule_guessed = true;
   }
 }
 
@@ -227,10 +228,12 @@ SharedPlace Module::place_at(std::uint64_t offset, bool is_return_address, std::
   Place place{.file = origin_.path, .offset = offset, .calls = {{}}};
   tables_->describe(place, back);
   if (!was_cut && tables_->are_sources_cut()) {
-    warnings.push_back({fmt::format("stacks lack some source lines in {}: its debug information "
-                                    "has too many units or ranges, or a line table over 8 MiB",
-                                    origin_.path),
-                        "build it with -g1, or from smaller source files"});
+    warnings.push_back(
+        {fmt::format("stacks lack some source lines in {}: its debug information "
+                     "has too many units or ranges, or a line table over 8 MiB or with "
+                     "very long paths",
+                     origin_.path),
+         "build it with -g1, or from smaller source files"});
   }
   if (places_.size() == kMostPlaces) forget_places();
   places_size_ += size_of(place);

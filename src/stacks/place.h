@@ -22,6 +22,7 @@ struct Place {
   std::uint64_t offset = 0;   // from the last call's function, or without a name from the file
   std::vector<Call> calls{};  // innermost first; all but the last are inlined. Never empty
   std::optional<Rule> rule{};
+  bool is_rule_guessed = false;   // from the look of the code, where there is no table
   bool may_be_outermost = false;  // though no rule says so, a null frame pointer here ends a stack
 };
 

@@ -12,8 +12,8 @@ namespace {
 constexpr int kDeepestNesting = 64;
 constexpr std::size_t kLongestText = 4096;
 constexpr std::size_t kMostUnits = std::size_t{1} << 17U;
-// libdw decodes a table whole, and each of its bytes can be a row.
 constexpr std::uint64_t kLargestLineTable = 8U << 20U;
+constexpr std::uint64_t kMostInPaths = 256U << 20U;
 
 // What each takes in memory, rounded up. A unit that has been read has its abbreviations too.
 constexpr std::size_t kUnitSize = 2048;
@@ -142,7 +142,10 @@ void SourceIndex::add_functions(Dwarf_Die parent, Unit& unit, int depth) {
 bool SourceIndex::read_lines(Dwarf_Die unit) {
   const auto offset = number_attribute(unit, DW_AT_stmt_list);
   if (!offset) return false;
-  if (file_->line_table_size(*offset) > kLargestLineTable) {
+  Dwarf_Attribute attribute;
+  const char* directory = dwarf_formstring(dwarf_attr_integrate(&unit, DW_AT_comp_dir, &attribute));
+  const auto cost = file_->line_table_cost(*offset, directory != nullptr ? directory : "");
+  if (cost.size > kLargestLineTable || cost.paths > kMostInPaths) {
     is_cut_ = true;
     return false;
   }

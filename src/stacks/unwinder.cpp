@@ -60,7 +60,8 @@ Unwound Unwinder::unwind(const Capture& capture) {
   while (step == Cursor::Step::caller && unwound.steps.size() < WIRE_FRAMES) {
     SharedPlace place = place_of(capture, cursor.address(), cursor.is_return_address());
     const Rule* rule = place && place->rule ? &*place->rule : nullptr;
-    if (rule == nullptr && at_entry && unwound.steps.empty()) rule = &*at_entry;
+    if ((rule == nullptr || place->is_rule_guessed) && at_entry && unwound.steps.empty())
+      rule = &*at_entry;
     // Code that keeps no frame pointer can have a 0 in that register.
     const bool may_end = rule != nullptr || (place && place->may_be_outermost);
     unwound.steps.push_back({cursor.address(), std::move(place)});
@@ -84,7 +85,7 @@ SharedPlace Unwinder::place_of(const Capture& capture, std::uint64_t address,
     in_file = module.place_at(address - range->start + range->offset, is_return_address,
                               capture.owner.pid, warnings_);
     const bool is_elf = module.is_elf();
-    if (module.size() != size) limit_modules(module);
+    if (module.size() != size) limit_modules();
     if (is_elf) return in_file;
   }
   SharedPlace from_jit = perf_map_of(capture).find(address, is_return_address);
@@ -104,27 +105,31 @@ const PerfMap& Unwinder::perf_map_of(const Capture& capture) {
   return map.names;
 }
 
-// The other modules of the stack at hand stay, or each such stack would read them anew.
-void Unwinder::limit_modules(Module& grown) {
-  std::vector<std::pair<std::uint64_t, std::shared_ptr<Module>>> others;
-  std::size_t in_others = 0;
+// The modules of the stack at hand stay, or each such stack would read them anew.
+void Unwinder::limit_modules() {
+  std::vector<std::pair<std::uint64_t, std::shared_ptr<Module>>> kept;  // by their last stacks
+  std::size_t total = 0;
   std::erase_if(modules_, [&](const auto& entry) {
     auto module = entry.second.module.lock();
     if (!module) return true;
-    if (module.get() == &grown) return false;
-    in_others += module->size();
-    if (entry.second.last_stack != stacks_)
-      others.emplace_back(entry.second.last_stack, std::move(module));
+    total += module->size();
+    kept.emplace_back(entry.second.last_stack, std::move(module));
     return false;
   });
-  if (in_others + grown.size() <= most_in_modules_) return;
-  std::ranges::sort(others);
-  for (const auto& [last_stack, module] : others) {
-    in_others -= module->size();
+  if (total <= most_in_modules_) return;
+  std::ranges::sort(kept);
+  for (const auto& [last_stack, module] : kept) {
+    if (last_stack == stacks_ || total <= most_in_modules_) break;
+    total -= module->size();
     module->unload();
-    if (in_others + grown.size() <= most_in_modules_) return;
   }
-  grown.shrink_to(most_in_modules_ - std::min(in_others, most_in_modules_), warnings_);
+  const auto size_of = [](const auto& each) { return each.second->size(); };
+  while (total > most_in_modules_) {
+    Module& largest = *std::ranges::max_element(kept, {}, size_of)->second;
+    const std::size_t in_others = total - largest.size();
+    largest.shrink_to(most_in_modules_ - std::min(in_others, most_in_modules_), warnings_);
+    total = in_others + largest.size();
+  }
 }
 
 void Unwinder::limit_perf_maps(const UsedPerfMap& kept) {

@@ -66,7 +66,7 @@ class Unwinder {
 
   SharedPlace place_of(const Capture& capture, std::uint64_t address, bool is_return_address);
   const PerfMap& perf_map_of(const Capture& capture);
-  void limit_modules(Module& grown);
+  void limit_modules();
   void limit_perf_maps(const UsedPerfMap& kept);
 
   const std::size_t most_in_modules_;

@@ -66,7 +66,10 @@ void Scanner::check() {
 }
 
 void Scanner::repair(bool drained) {
-  if (!selector_.needs_scan() && !distrusted_) return;
+  if (!selector_.needs_scan() && !distrusted_) {
+    news_lost_ = {};  // a reload may have made the scan that was waiting
+    return;
+  }
   if (!drained) {
     if (news_lost_ || boot_now() < scanned_ns_ + 2 * kSecond) return;
     news_lost_ = begin_gap(GapReason::unwatched,

@@ -349,3 +349,14 @@ def test_the_wait_for_debuginfod_can_be_limited(proctap, plain, debuginfod):
     result = proctap.run("list", "-F", "greet", plain,
                          env={**debuginfod.env, "DEBUGINFOD_MAXTIME": "1"})
     assert "debuginfod gave no debug file" in result.stderr and "greet" in result.stdout
+
+
+@pytest.mark.host_only
+def test_a_function_without_dwarf_does_not_take_that_of_a_namesake(proctap, programs, workdir):
+    (workdir / "a.c").write_text("""
+        static inline int look(const char* name) { return name[0] + name[1]; }
+        int use(const char* name) { return look(name); }""")
+    (workdir / "b.c").write_text("long look(long a, long b) { return a + b; } int main() {}")
+    for command in ("-O2 -g -c a.c", "-c b.c", "a.o b.o -o both"):
+        subprocess.run(["gcc", *command.split()], cwd=workdir, check=True)
+    assert [each["args"] for each in listed(proctap, "-F", "look", workdir / "both")] == [[]]

@@ -208,16 +208,19 @@ def test_a_semaphore_in_a_page_that_is_mapped_twice(proctap, programs, children,
 
 
 @pytest.mark.host_only
+@pytest.mark.parametrize("folder", ["merged", "plain"])
 def test_such_a_library_is_loaded_again_while_no_file_can_be_opened(
-        proctap, programs, children, ledger, counted, pid_namespace, workdir):
+        proctap, programs, children, ledger, counted, pid_namespace, workdir, folder):
     programs.build("counted.c", "-fuse-ld=lld", "-DLIBRARY", "-shared", "-fPIC", name="lower/a.so")
     mount_overlay(children, pid_namespace, workdir)
-    load = f"load {workdir}/merged/a.so"
+    plain = programs.copy(workdir / "lower/a.so", "plain/a.so")
+    load = f"load {workdir}/{folder}/a.so"
     process = programs.start(counted, env=ledger.env, inside=pid_namespace)
     process.ask(load)
     trace = proctap.trace("--exe", counted, *COUNTED, inside=pid_namespace)
     hit_until_written(trace, process, "library")
     with no_more_descriptors(trace):
+        plain.chmod(0o755)  # so that it has to be opened again
         process.ask(load)
         trace.wait_for("gap", reason="refused")
     hit_until_written(trace, process, "library")

@@ -212,7 +212,8 @@ def test_starts_that_never_end_make_way_for_new_ones(spans, pairs, loans):
     assert events.one("span", lambda e: "unfinished" not in e)["args"]["id"] == 12999
 
 
-@pytest.mark.parametrize("options", [[], ["--stats", "1h"]], ids=["spans", "stats"])
+@pytest.mark.parametrize("options", [[], pytest.param(["--stats", "1h"], marks=pytest.mark.kernel)],
+                         ids=["spans", "stats"])
 def test_a_burst_of_starts_gives_up_the_oldest_and_loses_none(spans, pairs, loans, options):
     trace = spans(*loans("id"), *options)
     trace.freeze()

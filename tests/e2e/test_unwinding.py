@@ -248,13 +248,11 @@ def test_a_slow_debug_file_delays_events_but_not_arming(proctap, programs, debug
     target.ask("tick 1")
     trace.until(lambda: debuginfod.asked, "the request")
     target.ask(f"dlopen {plugin}")
-    # Events wait for 10 s at most, and then a warning comes before them.
-    assert not trace.events.of("marker") or "over 10 s" in trace.stderr
+    assert not trace.events.of("marker")
     debuginfod.may_answer.set()
     events = trace.stop()
     assert events.of("marker").values("name") == ["tick", "armed"]
-    assert [functions(hit)[0] for hit in events.of("marker")] == ["tick", "fire"] or (
-        "over 10 s" in trace.stderr)
+    assert [functions(hit)[0] for hit in events.of("marker")] == ["tick", "fire"]
 
 
 @pytest.mark.host_only
@@ -323,8 +321,27 @@ def test_entries_whose_siblings_are_their_children_are_read_once(proctap, progra
     assert functions(proctap.record(*HERE, "--", program).one("marker"))[0] == "main"
 
 
+def long_paths(header="", program=""):
+    """A line table of DWARF 4 with one directory of 50,000 bytes."""
+    return f"""
+        .long 3f - . - 4; .short 4; .long 2f - . - 4
+        .byte 1, 1, 1, 0, 1, 1
+        .fill 50000, 1, 0x61; .byte 0, 0
+        {header}
+        .byte 0
+        2: {program}
+        3:"""
+
+
 @pytest.mark.host_only
-def test_a_huge_line_table_is_not_decoded(proctap, programs):
-    events = proctap.record(*HERE, "--", with_unit(programs, lines=".long 9 << 20"))
+@pytest.mark.parametrize("lines", [
+    ".long 9 << 20",
+    long_paths(header=".rept 10000; .byte 0x62, 0, 1, 0, 0; .endr"),
+    long_paths(program=".rept 10000; .byte 0, 6, 3, 0x62, 0, 1, 0, 0; .endr"),
+    # DWARF 5, with its directories in .debug_str.
+    ".long 18; .short 5; .byte 8, 0; .long 10; .byte 1, 1, 1, 0, 1, 1, 1, 1, 0x0e, 0",
+], ids=["size", "files", "defined files", "elsewhere"])
+def test_a_huge_line_table_is_not_decoded(proctap, programs, lines):
+    events = proctap.record(*HERE, "--", with_unit(programs, lines=lines))
     assert "line table over 8 MiB" in events.one("warning")["cause"]
     assert functions(events.one("marker"))[0] == "main"

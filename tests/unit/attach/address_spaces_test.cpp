@@ -147,6 +147,21 @@ TEST_CASE("what a file lacked while it was half written says nothing of a later 
   CHECK(f.log.take() == "gap too_brief 0ms");
 }
 
+TEST_CASE("a file whose time is within a tick before a brief run may have been written after it") {
+  for (const auto& [earlier_ms, events] : {std::pair{10, "gap too_brief 0ms"}, {500, ""}}) {
+    ArmingFixture f(by_name());
+    const SharedFile file = f.file("job", {});
+    const Target& process = f.enter(kEndedPid);
+    f.clock.time += file->stamp.changed_ns - f.emitter.unix_ns(f.clock.time);
+    f.pass_time(earlier_ms);
+    f.announce_mapping(kEndedPid, *file);
+    f.spaces.queue_events();
+    f.spaces.on_exit(process, f.clock.time);
+    f.emitter.gaps().report();
+    CHECK(f.log.take() == events);
+  }
+}
+
 TEST_CASE("a known file is armed for the next run, though its process has ended") {
   ArmingFixture f(by_name());
   const Target& process = f.enter(kEndedPid);

@@ -1,1 +1,4 @@
-test('elf', executable('unit_elf', 'symbolizer_test.cpp', dependencies: [invariants, doctest_main]))
+test('elf', executable(
+  'unit_elf', 'line_table_test.cpp', 'symbolizer_test.cpp',
+  dependencies: [invariants, doctest_main],
+))
