@@ -6,6 +6,7 @@
 #pragma once
 
 #include "beam.h"
+#include "io.h"
 #include "shared/common.h"
 #include "shared/stack_wire.h"
 
@@ -32,6 +33,7 @@ struct hit {
   struct wire_span_key key;
   struct wire_open_span open;
   struct beam_hit beam;
+  struct io_hit io;
 
   struct wire_header header;
   char payload[];  // extends into the rest of the slot
@@ -84,6 +86,7 @@ int follow_operand(struct hit* hit, const struct wire_arg* arg, __u64 position);
 
 // These take the number of the slot, since a global function sees no more of it than its type.
 int read_marker_text(__u32 slot, const struct wire_arg* arg, __u64 position);  // memory.bpf.c
+int read_text_slowly(__u32 slot, __u64 address);                               // memory.bpf.c
 int append_stack(__u32 slot);                                                  // stack.bpf.c
 int passes_filter(__u32 slot);                                                 // filter.bpf.c
 int within_rate(__u32 marker);                                                 // filter.bpf.c

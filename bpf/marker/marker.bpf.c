@@ -115,7 +115,14 @@ static __always_inline int handle_hit(struct hit* hit, const struct wire_spec* s
   if (settings.beam && spec->flags & WIRE_IN_BEAM && !read_beam_registers(hit->slot)) {
     return IGNORED;
   }
+  if (settings.beam && spec->beam.flags & WIRE_BEAM_IO_RESULT) {
+    const int outcome = finish_io(hit->slot);
+    if (outcome != SENT) return outcome;
+  }
   capture_arguments(hit, spec);
+  if (settings.beam && spec->beam.flags & (WIRE_BEAM_IO_CONTEXT | WIRE_BEAM_IO_CALL)) {
+    return note_for_io(hit->slot);
+  }
   if (spec->flags & WIRE_IN_CALL && !is_step_of_call(hit->slot)) return IGNORED;
   const bool wanted =
       !settings.filters || !(spec->flags & WIRE_HAS_FILTER) || passes_filter(hit->slot);

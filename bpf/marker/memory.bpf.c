@@ -96,6 +96,7 @@ __noinline int read_marker_text(__u32 slot, const struct wire_arg* arg, __u64 po
                : length_word(arg->size);
   }
   if (arg->length_arg == WIRE_SPELLS_BEAM_ID) return spell_beam_id(slot, address);
+  if (arg->length_arg == WIRE_SPELLS_IO_TEXT) return spell_io_text(slot, address);
   if (arg->length_arg == WIRE_SPELLS_LITERAL) return copy_literal(hit, position);
   if (!address) return arg->is_never_null ? 0 : WIRE_NULL;
   if (arg->flags & WIRE_ARG_TERMINATED) {

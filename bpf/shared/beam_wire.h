@@ -21,7 +21,16 @@ enum wire_beam_site_flag {
   WIRE_BEAM_STANDS_IN = 1 << 0,
   WIRE_BEAM_DATA_HAS_PORT = 1 << 1,
   WIRE_BEAM_NEEDS_ENTRY = 1 << 2,  // an operand uses WIRE_BEAM_DRIVER_ENTRY
+  WIRE_BEAM_IO_CONTEXT = 1 << 5,
+  WIRE_BEAM_IO_CALL = 1 << 6,
+  WIRE_BEAM_IO_RESULT = 1 << 7,
 };
+
+// beam:io: the positions of a context's operands and of a call's, and the values of two of them.
+enum wire_io_context_operand { WIRE_IO_PROCESS, WIRE_IO_PORT, WIRE_IO_PORT_NAME };
+enum wire_io_call_operand { WIRE_IO_FD, WIRE_IO_FLAGS, WIRE_IO_ADDRESS, WIRE_IO_FORM };
+enum wire_io_form { WIRE_IO_PLAIN, WIRE_IO_SOCKADDR, WIRE_IO_MESSAGE, WIRE_IO_MESSAGES };
+enum wire_io_text { WIRE_IO_KIND, WIRE_IO_PEER, WIRE_IO_LOCAL };
 
 // An ErlDrvEntry has this number at this offset, as erl_driver.h promises.
 #define WIRE_BEAM_ENTRY_MARK 0xfeeeeeedU

@@ -43,6 +43,7 @@ struct qstr {
 };
 
 struct inode {
+  unsigned short i_mode;
   long long i_size;
   atomic_t i_writecount;
 };
@@ -81,9 +82,11 @@ struct file {
   unsigned int f_flags;
   struct path f_path;
   struct inode* f_inode;
+  void* private_data;
 };
 
 struct fdtable {
+  unsigned int max_fds;
   struct file** fd;
 };
 

@@ -246,7 +246,7 @@ enum { WIRE_NO_ARG = 0xff };
 
 // In place of a `length_arg`, for a text that is not read from the target. A literal is in the
 // argument's hops, and its value is its length.
-enum wire_spelling { WIRE_SPELLS_BEAM_ID = 0xf0, WIRE_SPELLS_LITERAL };
+enum wire_spelling { WIRE_SPELLS_BEAM_ID = 0xf0, WIRE_SPELLS_LITERAL, WIRE_SPELLS_IO_TEXT };
 
 struct wire_arg {
   __s64 displacement;

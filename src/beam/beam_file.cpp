@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "beam/callback_sites.h"
+#include "beam/io_sites.h"
 #include "beam/layout.h"
 
 namespace proctap::beam {
@@ -48,6 +49,7 @@ void refuse(const BeamQuery& query, const std::string& why, FileSites& file) {
     skip(kErlangProvider, fmt::format("{}{}", kDriverMarkerPrefix, kind.name));
   }
   if (query.callbacks) skip(kBeamProvider, "callback");
+  if (query.io) skip(kBeamProvider, kIoMarker);
 }
 
 void add_vm_sites(const Image& image, BeamQuery query, const std::string& path, FileSites& file) {
@@ -63,6 +65,7 @@ void add_vm_sites(const Image& image, BeamQuery query, const std::string& path, 
   vm.layout = *layout;
   const std::vector<Driver> drivers = find_drivers(image, true);
   add_callback_sites(image, drivers, query, path, file);
+  if (query.io) add_io_sites(image, drivers, path, file);
 }
 
 void add_driver_sites(const Image& image, std::string_view names, BeamQuery query,

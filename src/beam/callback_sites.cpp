@@ -23,13 +23,6 @@ using functions::Instruction;
 constexpr std::uint8_t kPortInInetData = 24;
 constexpr std::int64_t kSizeInVector = 8;  // ErlIOVec.size
 
-Operand argument(Arch arch, std::size_t position) {
-  using namespace functions::x86;
-  constexpr std::array<Register, 4> kX86{rdi, rsi, rdx, rcx};
-  return functions::in_register(
-      arch, arch == Arch::x86_64 ? kX86.at(position) : static_cast<Register>(position));
-}
-
 // The arguments, and the registers in which the kernel looks for the port.
 functions::RegisterSet registers_needed(Arch arch) {
   using namespace functions::x86;
@@ -239,6 +232,13 @@ class CallbackSites {
 };
 
 }  // namespace
+
+Operand argument(Arch arch, std::size_t position) {
+  using namespace functions::x86;
+  constexpr std::array<Register, 6> kX86{rdi, rsi, rdx, rcx, r8, r9};
+  return functions::in_register(
+      arch, arch == Arch::x86_64 ? kX86.at(position) : static_cast<Register>(position));
+}
 
 Result<Site> entry_site(const Image& image, const Callback& callback) {
   const auto body = body_of(image, callback);

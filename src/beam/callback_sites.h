@@ -11,6 +11,9 @@
 
 namespace proctap::beam {
 
+// One of the first six of a C function that takes only integers and pointers.
+Operand argument(Arch arch, std::size_t position);
+
 // A site that each call of `callback` passes once, with the BeamRegisters that its kind can have.
 // It has no name and no operands yet.
 Result<Site> entry_site(const Image& image, const Callback& callback);

@@ -4,14 +4,11 @@
 
 #include <algorithm>
 #include <cstring>
-#include <functional>
 
 #include "functions/body.h"
 
 namespace proctap::beam {
 namespace {
-
-using Visit = std::function<void(std::uint64_t from, std::uint64_t to)>;
 
 template <typename T>
 std::int64_t signed_at(std::string_view code, std::size_t at) {
@@ -20,11 +17,12 @@ std::int64_t signed_at(std::string_view code, std::size_t at) {
   return value;
 }
 
-void visit_possible_x86(std::string_view code, std::uint64_t start, const Visit& visit) {
+void visit_possible_x86(std::string_view code, std::uint64_t start, const UseVisitor& visit) {
   for (std::size_t at = 0; at < code.size(); ++at) {
     const auto opcode = static_cast<std::uint8_t>(code[at]);
     const bool is_long_branch = (opcode & 0xf0U) == 0x80 && at > 0 && code[at - 1] == 0x0f;
-    if (opcode == 0xe8 || opcode == 0xe9 || is_long_branch) {
+    const bool is_relative_operand = (opcode & 0xc7U) == 0x05;  // as a ModRM byte
+    if (opcode == 0xe8 || opcode == 0xe9 || is_long_branch || is_relative_operand) {
       visit(start + at, start + at + 5 + signed_at<std::int32_t>(code, at + 1));
     } else if (opcode == 0xeb || (opcode & 0xf0U) == 0x70) {
       visit(start + at, start + at + 2 + signed_at<std::int8_t>(code, at + 1));
@@ -32,16 +30,24 @@ void visit_possible_x86(std::string_view code, std::uint64_t start, const Visit&
   }
 }
 
-void visit_possible_arm64(std::string_view code, std::uint64_t start, const Visit& visit) {
+void visit_possible_arm64(std::string_view code, std::uint64_t start, const UseVisitor& visit) {
   constexpr std::size_t kPiece = 4096;
   for (std::size_t at = 0; at < code.size(); at += kPiece) {
     for (const auto& each : functions::decode_arm64(code.substr(at, kPiece), start + at)) {
       if (each.target != 0) visit(each.address, each.target);
+      if (each.loads_reference) visit(each.address, each.reference);
     }
   }
 }
 
 }  // namespace
+
+void visit_possible_uses(const Image& image, const UseVisitor& visit) {
+  const auto search = image.code.arch() == Arch::x86_64 ? visit_possible_x86 : visit_possible_arm64;
+  for (const GElf_Phdr& segment : image.file.loads()) {
+    if ((segment.p_flags & PF_X) != 0) search(image.content_of(segment), segment.p_vaddr, visit);
+  }
+}
 
 Transfers find_transfers(const Image& image, const std::set<std::uint64_t>& functions) {
   const functions::FileCode& code = image.code;
@@ -49,17 +55,13 @@ Transfers find_transfers(const Image& image, const std::set<std::uint64_t>& func
   const auto* stubs = image.file.find(".plt.sec");
   if (stubs == nullptr) stubs = image.file.find(".plt");
   std::map<std::uint64_t, std::set<std::uint64_t>> suspects;  // by the function that has them
-  const Visit note = [&](std::uint64_t from, std::uint64_t to) {
+  const UseVisitor note = [&](std::uint64_t from, std::uint64_t to) {
     const bool is_stub = stubs != nullptr && to - stubs->header.sh_addr < stubs->header.sh_size;
     if (is_stub) to = code.behind_stub(to);
     if (!std::ranges::binary_search(sorted, to)) return;
     if (const auto extent = code.extent_at(from)) suspects[extent->start].insert(to);
   };
-  for (const GElf_Phdr& segment : image.file.loads()) {
-    if ((segment.p_flags & PF_X) == 0) continue;
-    const auto visit = code.arch() == Arch::x86_64 ? visit_possible_x86 : visit_possible_arm64;
-    visit(image.content_of(segment), segment.p_vaddr, note);
-  }
+  visit_possible_uses(image, note);
 
   Transfers transfers;
   for (const auto& [start, targets] : suspects) {

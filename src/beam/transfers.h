@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <set>
 #include <vector>
@@ -9,6 +10,11 @@
 #include "beam/image.h"
 
 namespace proctap::beam {
+
+// Visits all that may be an instruction which leads to an address, or loads from one that is
+// relative to itself. Most are not, so only decoding tells.
+using UseVisitor = std::function<void(std::uint64_t from, std::uint64_t to)>;
+void visit_possible_uses(const Image& image, const UseVisitor& visit);
 
 // For each of `functions`: the direct calls, jumps and branches in the file that lead to it and can
 // be probed, from the last to the first.

@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::uint64_t kLargestFunction = 1U << 20U;
 constexpr std::uint64_t kLargestTable = 256U << 20U;
+constexpr std::size_t kLongestImport = 256;
 constexpr std::size_t kMostResolverParts = 4;
 // Many functions can jump into one large one, which is decoded for each.
 constexpr std::size_t kMostDecoded = 4'000'000;
@@ -162,14 +163,39 @@ std::uint64_t FileCode::relocated_value(std::uint64_t slot) const {
          found->r_addend;
 }
 
-std::uint64_t FileCode::behind_stub(std::uint64_t address) const {
+std::map<std::uint64_t, std::string> FileCode::imports() const {
+  const auto* table = file_.find(".dynsym");
+  const auto* texts = file_.find(".dynstr");
+  if (table == nullptr || texts == nullptr) return {};
+  const auto symbols = file_.symbols(*table, kLargestTable);
+  const auto names = file_.content(*texts, kLargestTable);
+  std::map<std::uint64_t, std::string> found;
+  for (const Elf64_Rela& each : relocations()) {
+    const std::size_t index = ELF64_R_SYM(each.r_info);
+    if (!symbols || !names || index == 0 || index >= symbols->size()) continue;
+    const Elf64_Sym& symbol = (*symbols)[index];
+    if (symbol.st_shndx != SHN_UNDEF) continue;
+    found.emplace(each.r_offset, elf::string_at(*names, symbol.st_name).substr(0, kLongestImport));
+  }
+  return found;
+}
+
+std::uint64_t FileCode::slot_of_stub(std::uint64_t address) const {
   if (!is_stub(address)) return 0;
-  const auto [known, is_new] = behind_stubs_.try_emplace(address);
+  const auto [known, is_new] = stub_slots_.try_emplace(address);
   if (is_new) {
     const std::vector<Instruction> stub = read_instructions({address, kLongestStub});
     const auto load = std::ranges::find(stub, true, &Instruction::loads_reference);
-    if (load != stub.end()) known->second = relocated_value(load->reference);
+    if (load != stub.end()) known->second = load->reference;
   }
+  return known->second;
+}
+
+std::uint64_t FileCode::behind_stub(std::uint64_t address) const {
+  const std::uint64_t slot = slot_of_stub(address);
+  if (slot == 0) return 0;
+  const auto [known, is_new] = behind_slots_.try_emplace(slot);
+  if (is_new) known->second = relocated_value(slot);
   return known->second;
 }
 

@@ -33,6 +33,12 @@ class FileCode final : public Code {
   // The same once the loader has relocated them. None if they then point into another file.
   [[nodiscard]] std::optional<std::uint64_t> loaded_pointer_at(std::uint64_t address) const;
 
+  // The names of the other files' symbols, by their slots in the global offset table.
+  [[nodiscard]] std::map<std::uint64_t, std::string> imports() const;
+
+  // The slot that a stub jumps through, or 0.
+  [[nodiscard]] std::uint64_t slot_of_stub(std::uint64_t address) const;
+
   // None unless the address is in code that is loaded from the file.
   [[nodiscard]] std::optional<std::uint64_t> offset_of(std::uint64_t address) const;
 
@@ -53,7 +59,7 @@ class FileCode final : public Code {
   Owned<Dwarf_CFI, dwarf_cfi_end> frames_;
   mutable std::size_t decoded_ = 0;                             // instructions
   mutable std::optional<std::vector<Elf64_Rela>> relocations_;  // by their slots
-  mutable std::map<std::uint64_t, std::uint64_t> behind_stubs_;
+  mutable std::map<std::uint64_t, std::uint64_t> stub_slots_, behind_slots_;
 };
 
 }  // namespace proctap::functions

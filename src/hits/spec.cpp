@@ -12,6 +12,8 @@ static_assert(kMostHops == WIRE_HOPS);
 static_assert(static_cast<int>(BeamRegister::port_id) == WIRE_BEAM_PORT_ID &&
               static_cast<int>(BeamRegister::driver_entry) == WIRE_BEAM_DRIVER_ENTRY &&
               static_cast<int>(BeamSite::Subject::driver) == WIRE_BEAM_DRIVER);
+static_assert(static_cast<int>(IoForm::messages) == WIRE_IO_MESSAGES &&
+              static_cast<int>(IoText::local) == WIRE_IO_LOCAL);
 
 bool is_text(ArgType type) { return type == ArgType::str || type == ArgType::bytes; }
 
@@ -30,6 +32,11 @@ Decoding decoding_for(const Operand& operand, ArgType type) {
   if (type == ArgType::real && operand.is_wide()) return Decoding::long_float;
   if (type == ArgType::real && operand.size == sizeof(float)) return Decoding::single_float;
   return type == ArgType::boolean ? Decoding::boolean : Decoding::number;
+}
+
+wire_spelling encode(Operand::Spelling spelling) {
+  if (spelling == Operand::Spelling::literal) return WIRE_SPELLS_LITERAL;
+  return spelling == Operand::Spelling::beam_id ? WIRE_SPELLS_BEAM_ID : WIRE_SPELLS_IO_TEXT;
 }
 
 wire_arg encode(const Operand& operand, const Parameter& parameter, std::uint64_t shift) {
@@ -59,8 +66,7 @@ wire_arg encode(const Operand& operand, const Parameter& parameter, std::uint64_
       flags |= WIRE_ARG_INDIRECT;
       if (parameter.type == ArgType::real) flags |= WIRE_ARG_TEXT;
     } else if (operand.spelling != Operand::Spelling::none) {
-      arg.length_arg = operand.spelling == Operand::Spelling::literal ? WIRE_SPELLS_LITERAL
-                                                                      : WIRE_SPELLS_BEAM_ID;
+      arg.length_arg = encode(operand.spelling);
     } else if (is_text(parameter.type) && !parameter.length) {
       flags |= WIRE_ARG_TERMINATED;
     }
@@ -118,6 +124,9 @@ void encode_beam_site(Spec& spec, const BeamSite& site) {
   if (std::ranges::count(spec.wire.args, WIRE_BEAM_DRIVER_ENTRY, &wire_arg::base) != 0) {
     flags |= WIRE_BEAM_NEEDS_ENTRY;
   }
+  if (site.io == BeamSite::IoRole::context) flags |= WIRE_BEAM_IO_CONTEXT;
+  if (site.io == BeamSite::IoRole::call) flags |= WIRE_BEAM_IO_CALL;
+  if (site.io == BeamSite::IoRole::result) flags |= WIRE_BEAM_IO_RESULT;
   spec.wire.flags |= WIRE_IN_BEAM;
   spec.wire.beam = {static_cast<__u8>(site.subject), static_cast<__u8>(flags), site.slot_in_entry,
                     site.port_in_data.value_or(0), site.past_start};

@@ -45,6 +45,9 @@ struct BeamSite {
     driver,  // there is no port, and only `driver_entry` is set
   };
 
+  // Of a site of beam:io; src/beam/io_sites.h explains them.
+  enum class IoRole : std::uint8_t { none, context, call, result };
+
   Subject subject = Subject::nothing;
   bool stands_in = false;          // for a marker, so it is silent in a VM that has those
   bool is_hidden = false;          // its operands are no arguments of its marker
@@ -52,7 +55,14 @@ struct BeamSite {
   std::optional<std::uint8_t> port_in_data{};  // where the driver is expected to keep its port
   std::uint32_t past_start = 0;                // from the callback's address to the site
   CallStep step{};
+  IoRole io = IoRole::none;
 };
+
+// Where a call has the other side's address: nowhere, or in a sockaddr, a msghdr or many mmsghdr.
+enum class IoForm : std::uint8_t { plain, address, message, messages };
+
+// The value of an operand that is spelt as `beam_io`: what to say of the call's descriptor.
+enum class IoText : std::uint8_t { kind, peer, local };
 
 // Where a build of the VM keeps what the sites need. The offsets are in bytes.
 struct BeamLayout {

@@ -29,7 +29,7 @@ inline constexpr std::size_t kMostHops = 4;
 struct Operand {
   enum class Kind : std::uint8_t { unsupported, value, memory };
   // For a text that the kernel makes from the value, in place of reading it from the target.
-  enum class Spelling : std::uint8_t { none, beam_id, literal };
+  enum class Spelling : std::uint8_t { none, beam_id, literal, beam_io };
 
   Kind kind = Kind::unsupported;
   std::uint8_t size = 8;

@@ -283,7 +283,7 @@ def other_layout(image):
 def test_a_build_that_does_not_fit_is_refused_by_name(proctap, root, stock_beam, change, cause):
     stock_beam.smp.write_bytes(change(stock_beam.smp.read_bytes()))
     vm = stock_beam.start()
-    for pattern in (DRIVERS, "beam:callback"):
+    for pattern in (DRIVERS, "beam:callback", "beam:io"):
         run = proctap.run("trace", "-p", vm.pid, "-m", pattern)
         assert run.returncode == 1 and cause in run.stderr
     assert cause in proctap.run("list", stock_beam.smp).stderr

@@ -5,7 +5,7 @@ import os
 import shutil
 import subprocess
 from pathlib import Path
-from typing import Any
+from typing import Any, Iterable
 
 from .children import Child, Children
 from .settings import REPO
@@ -62,9 +62,10 @@ class Beam:
         """A command line that evaluates `expressions` and halts."""
         return [str(self.erl), *QUIET_FLAGS, *flags, "-eval", f"{expressions}, halt()."]
 
-    def start(self, *flags: str, **options: Any) -> Vm:
+    def start(self, *flags: str, via: Iterable[Any] = (), **options: Any) -> Vm:
+        """`via` are words to put before erl, such as an unshare command that execs it."""
         options.setdefault("cwd", self.folder)  # where a crash dump would go
-        vm = self._children.start(self.erl, *QUIET_FLAGS, *flags, "-eval", _EVALUATOR,
+        vm = self._children.start(*via, self.erl, *QUIET_FLAGS, *flags, "-eval", _EVALUATOR,
                                   kind=Vm, **options)
         assert vm.read_line() == "ready"
         return vm
