@@ -14,7 +14,7 @@ To support another release of OTP:
    _erl_drv_port in erl_port.h, erts_driver_t_ in global.h, _PID_NUM_SIZE in erl_term.h, and
    ErtsPTabReadOnlyData in erl_ptab.h. If erts_ptab_id2data has changed, so must
    bpf/marker/beam_ids.bpf.c.
-2. Add it to the defaults of scripts/test-otp, and run that: it compares each value with the VM's own.
+2. Add it to the defaults of scripts/test-otp, and run that: it compares each id with the VM's.
 3. Change the range of releases in README.md, docs/erlang.md and catalog/beam.json.
 """
 

@@ -119,7 +119,8 @@ def test_data_for_another_node_has_no_process(proctap, stock_beam):
     assert (sent["process"], sent["port"]) == (None, port) and sent["bytes"] < 51000
 
 
-def test_ids_can_be_filtered_and_counted_by(proctap, stock_beam):
+def test_ids_of_a_stripped_vm_can_be_filtered_and_counted_by(proctap, stock_beam):
+    subprocess.run([need("strip"), stock_beam.smp], check=True)  # not all are shipped so
     vm = stock_beam.start()
     me, one, other = ids_in(vm.eval(f"A = {LISTEN}, B = {LISTEN}, [self(), A, B]"))
     control = ["-p", vm.pid, "-m", "erlang:driver__control"]
@@ -244,7 +245,8 @@ def test_a_vm_in_a_container(proctap, stock_beam, children, workdir):
 
 def test_list_shows_what_stands_in(proctap, stock_beam):
     result = proctap.run("list", "--json", stock_beam.smp)
-    listed = {f"{m['provider']}:{m['name']}": m for m in map(json.loads, result.stdout.splitlines())}
+    markers = map(json.loads, result.stdout.splitlines())
+    listed = {f"{each['provider']}:{each['name']}": each for each in markers}
     control = listed["erlang:driver__control"]
     assert control["signature"] == "process:str, port:str, port_name:str, command:int, bytes:int"
     assert control["via"] == "functions" and listed["beam:callback"]["span"] == "callback"
