@@ -126,6 +126,7 @@ def test_erlang_connections_are_ranked_and_lead_to_their_hits(open_page):
     panel = " ".join(page.text("#panel").split())
     assert "BYTES IN peer in out 10.0.0.2:4000 tcp #Port<0.5> <0.81.0> 11.7 KiB 2 B [" in panel
     assert "BYTES OUT peer in out [2001:db8::7]:4001 tcp <0.82.0> 30 B 87.9 KiB cat" in panel
+    assert "FILES path read written shop.log <0.85.0> /var/log/shop.log 0 B 977 KiB" in panel
     assert "CALLBACKS callback time spawn control #Port<0.6> <0.84.0> cat 300ms" in panel
     assert "OPENERS process ports <0.84.0> spawn 1" in panel
     assert "CRASHES reason count {timeout,<_>,<<1>>,#Ref<_>} first <0.94.0> 2" in panel

@@ -109,7 +109,11 @@ class Panel {
     const bytes = (count) => element("span", { title: counted(count, "byte") }, sizeText(count));
     const channel = (row) => [
       titled(row.peer ?? "(no peer)", ["beam:io", row.port, row.peer, row.local],
-        [row.kind !== "file" && row.kind, row.port, row.process]),
+        [row.kind, row.port, row.process]),
+      bytes(row.bytes_in), bytes(row.bytes_out),
+    ];
+    const file = (row) => [
+      titled(row.peer ? baseName(row.peer) : "(no path)", ["beam:io", row.peer], [row.process, row.peer]),
       bytes(row.bytes_in), bytes(row.bytes_out),
     ];
     const busiest = (field) => connections.filter((row) => row[field]).sort((a, b) => b[field] - a[field]);
@@ -117,7 +121,7 @@ class Panel {
     return [
       this.table("Erlang connections, by bytes in", ["peer", "in", "out"], busiest("bytes_in"), channel),
       this.table("Erlang connections, by bytes out", ["peer", "in", "out"], busiest("bytes_out"), channel),
-      this.table("Erlang files", ["path", "read", "written"], files, channel),
+      this.table("Erlang files", ["path", "read", "written"], files, file),
       this.table("Slowest Erlang callbacks", ["callback", "time"], callbacks, (row) => [
         titled(`${row.driver ?? "?"} ${row.callback}`, ["beam:callback", row.callback, row.port],
           [row.port, row.process, row.port_name]),
