@@ -46,10 +46,11 @@ static __always_inline struct task_struct___stack* this_task(void) {
   return (void*)bpf_get_current_task_btf();
 }
 
-// `size` bytes at this offset in the payload.
+// `size` bytes at this offset in the payload. Linux 6.1 verifies this without --stack too, when the
+// payload can be smaller than that.
 static __always_inline __u64* room_at(struct hit* hit, __u64 offset, __u64 size) {
-  return (__u64*)(hit->payload +
-                  at_most(offset, LONGEST_PAYLOAD + wire_stack_room(settings.stack) - size));
+  const __u64 room = LONGEST_PAYLOAD + wire_stack_room(settings.stack);
+  return (__u64*)(hit->payload + at_most(offset, room > size ? room - size : 0));
 }
 
 static __always_inline void append_word(struct hit* hit, __u64 word) {

@@ -27,6 +27,12 @@ def texts(events):
 
 
 @pytest.mark.kernel
+def test_the_verifier_accepts_the_smallest_max_string(proctap, strings):
+    events = proctap.record("-m", TEXT, "--max-string", 1, "--", strings, "places")
+    assert {len(text) for text, flaw in texts(events) if flaw == "truncated"} == {1}
+
+
+@pytest.mark.kernel
 @pytest.mark.portable
 def test_strings_in_awkward_places(proctap, strings):
     events = proctap.record("-m", TEXT, "--", strings, "places")
