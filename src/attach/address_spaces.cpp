@@ -9,8 +9,9 @@
 namespace proctap::attach {
 namespace {
 
-// A file's times are those of the kernel's last tick.
-constexpr std::uint64_t kFileTimeLag = 20 * kMillisecond;
+// A file's times are those of the kernel's last tick, and the slowest kernels tick 100 times a
+// second.
+constexpr std::uint64_t kFileTimeLag = 10 * kMillisecond;
 
 Error copied_code_error(const std::string& file) {
   return {"a target runs a copy of the code of " + file + ", which has no probes",

@@ -256,10 +256,12 @@ void Module::unload() {
   ended_pid_.reset();
 }
 
-void Module::shrink_to(std::size_t most, std::vector<Error>& warnings) {
-  forget_places();
-  if (size() > most && lookups_ >= kLookupsForReload) unload();
-  while (size() > most) {
+void Module::shrink(std::vector<Error>& warnings) {
+  if (!places_.empty()) {
+    forget_places();
+  } else if (lookups_ >= kLookupsForReload) {
+    unload();
+  } else {
     warnings.push_back({fmt::format("stacks have no {} in {}: the files of one stack take more "
                                     "memory than is allowed for symbols",
                                     tables_->drop_a_part(), origin_.path),

@@ -38,9 +38,9 @@ class Module {
   // About how much memory unload() would free. The next place_at() reads the file again.
   [[nodiscard]] std::size_t size() const;
   void unload();
-  // Gets size() down to `most`. If the file is too large for that, it does without its source
-  // lines, then its symbols and then its unwind table, until it is unloaded.
-  void shrink_to(std::size_t most, std::vector<Error>& warnings);
+  // Makes size() smaller, unless it is 0. It forgets what it has looked up, or else does without
+  // its source lines, then its symbols and then its unwind table, until it is unloaded.
+  void shrink(std::vector<Error>& warnings);
 
  private:
   class Tables;

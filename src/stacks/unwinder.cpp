@@ -127,7 +127,7 @@ void Unwinder::limit_modules() {
   while (total > most_in_modules_) {
     Module& largest = *std::ranges::max_element(kept, {}, size_of)->second;
     const std::size_t in_others = total - largest.size();
-    largest.shrink_to(most_in_modules_ - std::min(in_others, most_in_modules_), warnings_);
+    largest.shrink(warnings_);
     total = in_others + largest.size();
   }
 }

@@ -91,6 +91,7 @@ def test_what_is_missing_is_told(folded):
     assert re.search("2 events lost.*\n.*1 gap in which", child.stderr)
 
 
+@pytest.mark.no_sanitizer  # too slow
 def test_more_stacks_than_its_table_holds(folded):
     recording = Recording()
     process = recording.spawn(0, 10, ["sh"])

@@ -317,6 +317,7 @@ def test_a_large_tree_opens_as_an_outline(open_page):
     assert page.pids() == [10, 11, 12]
 
 
+@pytest.mark.no_sanitizer  # too slow
 def test_a_page_that_leaves_hits_out_says_so(open_page, tmp_path):
     recording = Recording()
     server = recording.spawn(0, 10, ["server"])

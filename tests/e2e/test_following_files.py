@@ -205,6 +205,8 @@ def test_a_library_in_use_stays_traced_through_a_harmless_change(
     process = programs.start(linked)
     trace = proctap.trace(selector, process.pid if selector == "-p" else linked, *PLUGIN)
     assert children.start("sh", "-c", change.format(plugin)).wait() == 0
+    if change.startswith("touch"):  # it does not wait for the file to be disarmed
+        trace.wait_for("attach", file=str(plugin), nth=2)
     load = f"dlopen {plugin.name}"
     wait_until(lambda: process.ask(load) and trace.events.of("marker"), "a hit")
     since = time.clock_gettime_ns(time.CLOCK_BOOTTIME)

@@ -344,6 +344,7 @@ def test_debuginfod_is_asked_only_if_it_is_named(proctap, stripped, workdir, deb
     assert "is stripped" in unnamed.stderr
 
 
+@pytest.mark.no_sanitizer  # libdebuginfod leaks a buffer when it gives up
 def test_the_wait_for_debuginfod_can_be_limited(proctap, plain, debuginfod):
     debuginfod.may_answer.clear()
     result = proctap.run("list", "-F", "greet", plain,

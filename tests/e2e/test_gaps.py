@@ -386,7 +386,7 @@ def test_times_in_a_time_namespace(proctap, marker):
     assert times == sorted(times) and events.one("exit")["duration_ns"] == times[3] - times[1]
 
 
-@pytest.mark.parametrize("stack", [[], ["--stack"]], ids=["plain", "stack"])
+@pytest.mark.parametrize("stack", [[], ["--stack", "--ring-size", "64M"]], ids=["plain", "stack"])
 def test_a_stalled_reader_holds_up_no_file(proctap, programs, children, ledger, counted, library,
                                            stack):
     process = programs.start(counted, env=ledger.env)

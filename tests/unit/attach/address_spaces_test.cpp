@@ -148,7 +148,7 @@ TEST_CASE("what a file lacked while it was half written says nothing of a later 
 }
 
 TEST_CASE("a file whose time is within a tick before a brief run may have been written after it") {
-  for (const auto& [earlier_ms, events] : {std::pair{10, "gap too_brief 0ms"}, {500, ""}}) {
+  for (const auto& [earlier_ms, events] : {std::pair{5, "gap too_brief 0ms"}, {500, ""}}) {
     ArmingFixture f(by_name());
     const SharedFile file = f.file("job", {});
     const Target& process = f.enter(kEndedPid);
