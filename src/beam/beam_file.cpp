@@ -18,6 +18,7 @@ constexpr std::string_view kDriverSymbol = "driver_init";
 constexpr std::array<std::string_view, 5> kDriverApi{
     "driver_alloc", "driver_output", "driver_select", "erl_drv_", "set_port_control_flags"};
 constexpr std::uint64_t kLargestNames = 64U << 20U;
+constexpr std::uint64_t kMostInSegments = 256U << 20U;
 
 // Those that a file exports or imports. Every file that a target maps is asked, so this is quick.
 std::string dynamic_names(const elf::ElfFile& file) {
@@ -78,10 +79,23 @@ void add_driver_sites(const Image& image, std::string_view names, BeamQuery quer
   }
 }
 
+// Segments can overlap, so the size of the file is no bound for them.
+bool has_too_large_segments(const elf::ElfFile& file) {
+  std::uint64_t room = kMostInSegments;
+  for (const GElf_Phdr& segment : file.loads()) {
+    if (segment.p_filesz > room) return true;
+    room -= segment.p_filesz;
+  }
+  return false;
+}
+
 void add_beam_sites(int fd, const std::string& path, const BeamQuery& query, FileSites& file) {
   const auto own = elf::ElfFile::open(fd);
   const std::string names = own ? dynamic_names(*own) : "";
   if (!mentions(names, kVmSymbol) && !mentions(names, kDriverSymbol)) return;
+  if (has_too_large_segments(*own)) {
+    return refuse(query, "its segments have over 256 MiB, more than any VM's or driver's", file);
+  }
   const std::vector<functions::Symbol> symbols = functions::read_symbols(*own, nullptr).symbols;
   const functions::FileCode code(fd, *own, file.arch, symbols);
   const Image image{*own, code, symbols};

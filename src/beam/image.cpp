@@ -7,7 +7,6 @@
 namespace proctap::beam {
 namespace {
 
-constexpr std::uint64_t kLargestSegment = 256U << 20U;
 constexpr std::size_t kLongestText = 256;
 constexpr std::size_t kMostFinds = 1024;
 
@@ -44,7 +43,7 @@ std::string Image::text_at(std::uint64_t address) const {
 }
 
 std::string Image::content_of(const GElf_Phdr& segment) const {
-  std::string content(segment.p_filesz <= kLargestSegment ? segment.p_filesz : 0, '\0');
+  std::string content(segment.p_filesz, '\0');
   content.resize(file.read(segment.p_offset, content).size());
   return content;
 }

@@ -14,6 +14,7 @@
 
 namespace proctap::beam {
 
+// Its segments are read whole, so whoever makes one first checks that they are not too large.
 struct Image {
   const elf::ElfFile& file;
   const functions::FileCode& code;
@@ -28,7 +29,6 @@ struct Image {
   // Its first 256 bytes; empty if the file has none there.
   [[nodiscard]] std::string text_at(std::uint64_t address) const;
 
-  // Empty if it is larger than any VM's.
   [[nodiscard]] std::string content_of(const GElf_Phdr& segment) const;
   // The addresses of `bytes` in the writable data, or in all that is not.
   [[nodiscard]] std::vector<std::uint64_t> data_holding(std::string_view bytes) const;

@@ -150,10 +150,6 @@ Result<> Engine::reload(Options options) {
     return usage_error("a reload cannot bring the first function with '->', or beam:callback",
                        "restart, or start with --spans");
   }
-  if (catalog::beam_query(options.markers).any() && programs_->settings().beam == 0) {
-    return usage_error("only a collector's reload can bring the first of an Erlang VM's drivers",
-                       "restart");
-  }
   auto rules = selector_.compile(options);
   PROCTAP_TRY(rules);
   auto replan = arming_.try_options(options);

@@ -5,6 +5,7 @@ import json
 import re
 import secrets
 import socket
+import struct
 import subprocess
 
 import pytest
@@ -261,6 +262,16 @@ def test_other_markers_keep_their_hint(proctap, root, stock_beam):
     assert "erlang:message__*" in run.stderr and "--with-dynamic-trace=systemtap" in run.stderr
     warnings = proctap.trace("-p", vm.pid, "-m", "erlang:*").stop().of("warning")
     assert any("'erlang:*' chooses only those of its drivers" in e["cause"] for e in warnings)
+
+
+def test_segments_that_are_too_large_together_are_not_read(proctap, stock_beam):
+    image = bytearray(stock_beam.smp.read_bytes())
+    first, count = *struct.unpack_from("<Q", image, 32), *struct.unpack_from("<H", image, 56)
+    for header in range(first, first + 56 * count, 56):
+        if struct.unpack_from("<I", image, header) == (1,):  # PT_LOAD
+            struct.pack_into("<QQ", image, header + 32, 200 << 20, 200 << 20)
+    stock_beam.smp.write_bytes(image)
+    assert "its segments have over 256 MiB" in proctap.run("list", stock_beam.smp).stderr
 
 
 def later_release(image):

@@ -298,6 +298,7 @@ def test_code_that_is_writable(proctap, programs, ledger):
 
 
 @pytest.mark.host_only
+@pytest.mark.no_sanitizer  # too slow
 def test_every_site_of_the_largest_file_is_armed(proctap, programs):
     sites = 65536
     program = programs.build("sites.c", text=f"""

@@ -173,8 +173,9 @@ TEST_CASE("a pattern that chose nothing gets the likeliest remedy") {
   CHECK(hint("python:*", seen).starts_with("no glob chooses python:line"));
   const Texts library{"libstdcxx:throw"};
   for (const char* pattern : {"erlang:driver__*", "driver-init"}) {
-    CHECK(
-        hint(pattern, library, "/erts/beam.debug.smp").ends_with("--with-dynamic-trace=systemtap"));
+    CHECK(hint(pattern, library, "/erts/beam.debug.smp")
+              .ends_with(
+                  "--with-dynamic-trace=systemtap; erlang:driver__* and beam:* work without that"));
   }
   CHECK(hint("thrw", library, "/erts/beam.smp").starts_with("did you mean libstdcxx:throw?"));
   CHECK(hint("erlang:driver_init", seen, "/erts/beam.smp").starts_with("did you mean"));
