@@ -58,6 +58,11 @@ enum wire_type {
   WIRE_STRAY_CHILD,     // wire_header; the target has forked `detail`, which is no target
   WIRE_UNDECIDED,       // wire_header; scan only: the process is in an exec, so scan again
   WIRE_CHANGED,         // wire_header; scan only: an entry changed, and no event is due
+  WIRE_SIGNAL,          // these five are in process_wire.h
+  WIRE_MEMORY,
+  WIRE_CODE,
+  WIRE_FAULT,
+  WIRE_EXEC_FAILED,
 };
 
 // Ids are those of the tracer's pid namespace.
@@ -129,7 +134,7 @@ struct wire_exit {
   __u64 run_ns;              // exact
   __u64 max_rss_pages;
   __u32 status;
-  __u32 padding;
+  __u32 is_oom_victim;
 };
 WIRE_SIZE(wire_exit, 112);
 
@@ -158,9 +163,9 @@ struct wire_target {
   __s32 pid;
   __s32 ns_pid;
   __u32 flags;
-  __u32 execs;       // the kernel's count of execs when `flags` was decided
-  __u32 generation;  // of the rules that decided
-  __u32 padding;
+  __u32 execs;        // the kernel's count of execs when `flags` was decided
+  __u32 generation;   // of the rules that decided
+  __u32 last_signal;  // a digest of the last signal that was reported, and of its sender; or 0
 };
 WIRE_SIZE(wire_target, 32);
 
@@ -440,7 +445,8 @@ struct wire_shared {
   __u8 with_argv, wake_on_exec, wake_on_fork;
   __u8 scan_prunes;    // the scan also removes what older rules had selected
   __u8 scan_explains;  // the scan also reports what it rejects, or has no room for
-  __u8 padding[55];
+  __u8 with_signals, with_env, with_titles;
+  __u8 padding[52];
 
   // Written by the programs.
   __u64 lost[WIRE_STAGES];
