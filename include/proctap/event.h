@@ -53,6 +53,36 @@ struct Frame {
   bool inlined = false;         // its code is part of the next frame's function
 };
 
+// A variable of an environment, or one of the keys of a row of statistics.
+struct NamedText {
+  std::string_view name{};
+  Text value{};
+  bool redacted = false;  // the value has been blanked
+};
+
+struct Environment {
+  std::span<const NamedText> variables{};
+  bool truncated = false;  // more variables may have matched
+};
+
+// The process that sent a signal. It need not be a target, and may have ended since.
+struct Sender {
+  std::int32_t pid = 0;  // 0: outside the tracer's pid namespace, so there is no `proc_id`
+  std::uint64_t start_ns = 0;
+  std::string_view comm{};
+  Text exe{};
+  std::uint32_t uid = 0;
+};
+
+// Where a thread faulted or aborted.
+struct Fault {
+  std::int32_t tid = 0;
+  std::string_view code{};                 // such as "SEGV_MAPERR"
+  std::optional<std::uint64_t> address{};  // none if the signal carries none
+  std::span<const Frame> stack{};          // innermost first
+  bool stack_truncated = false;
+};
+
 enum class LossStage : std::uint8_t {
   ring_marker,
   ring_process,
@@ -108,6 +138,7 @@ struct Present {
   Argv argv;
   std::int64_t started_unix_ns = 0;
   std::string_view container_id;  // empty if the cgroup shows none
+  std::optional<Environment> env{};
 };
 struct Ready {};
 struct Fork {
@@ -123,6 +154,7 @@ struct Exec {
   Argv argv;
   Text cwd, cgroup;
   std::string_view container_id;
+  std::optional<Environment> env{};
 };
 struct Comm {
   Process process;
@@ -135,6 +167,10 @@ struct Exit {
   Text exe;
   int wait_status = 0;  // as waitpid(2) gives it
   std::uint64_t duration_ns = 0, user_ns = 0, system_ns = 0, max_rss_kb = 0;
+  std::optional<Sender> killed_by{};
+  bool oom_killed = false;
+  std::string_view oom_cgroup{};  // whose limit was reached; empty if the machine ran out
+  std::optional<Fault> fault{};
 };
 struct Untracked {
   Process process;
@@ -171,7 +207,10 @@ struct Stats {
   std::optional<Text> key;  // its value as text; none in the row for all other values
   bool is_span = false;
   std::uint64_t sum_ns = 0, p50_ns = 0, p99_ns = 0, unfinished = 0;
-  std::span<const Bucket> buckets;  // ascending; empty ones are left out
+  std::span<const Bucket> buckets;    // ascending; empty ones are left out
+  std::span<const NamedText> keys{};  // a value for each name in `by`; none where `key` is none
+  std::string_view sum_of{};          // the argument that `sum` adds up; empty if there is none
+  std::int64_t sum = 0;
 };
 struct Armed {
   std::string_view file;
@@ -225,6 +264,31 @@ struct Gap {
 struct Warning {
   std::string_view cause, hint;
 };
+// A signal was sent to a target.
+struct Signal {
+  Process process;
+  std::string_view signal;         // such as "SIGTERM"
+  std::optional<Sender> sender{};  // none: the kernel, or a process that the user may not see
+};
+struct ExecFailed {
+  Process process;
+  Text filename;
+  Argv argv;
+  Text cwd;
+  std::string_view error;  // such as "ENOENT"
+};
+// A process has written a title over its arguments.
+struct Title {
+  Process process;
+  Text title;
+};
+// The flight recorder writes what it kept. Those events follow, with their own, earlier times.
+struct Dump {
+  std::string_view trigger;
+  std::uint64_t events = 0;
+  std::int64_t since_unix_ns = 0;    // the time of the oldest
+  std::optional<Process> process{};  // the one that set it off, if any
+};
 
 }  // namespace event
 
@@ -264,6 +328,10 @@ inline constexpr std::tuple kEventTable{
     EventTypeOf<event::Summary>{{"summary"}},
     EventTypeOf<event::Gap>{{"gap"}},
     EventTypeOf<event::Warning>{{"warning"}},
+    EventTypeOf<event::Signal>{{"signal"}},
+    EventTypeOf<event::ExecFailed>{{"exec_failed"}},
+    EventTypeOf<event::Title>{{"title"}},
+    EventTypeOf<event::Dump>{{"dump"}},
 };
 
 namespace detail {
@@ -286,6 +354,7 @@ struct Event {
   std::uint64_t boot_ns = 0;  // when it happened, on CLOCK_BOOTTIME
   std::int64_t unix_ns = 0;   // the same moment, since 1970
   EventBody body;
+  std::string_view job{};  // in a collector that has jobs: the one that it belongs to
 };
 
 }  // namespace proctap

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -17,7 +18,8 @@ enum class ArgType : std::uint8_t { integer, unsigned_integer, boolean, real, po
 struct Parameter {
   std::string name;
   ArgType type = ArgType::integer;
-  std::optional<std::size_t> length{};  // str[ARG] and bytes[ARG]: the position of ARG
+  std::optional<std::size_t> length{};          // str[ARG] and bytes[ARG]: the position of ARG
+  std::map<std::int64_t, std::string> names{};  // of an integer's values, for people to read
 
   bool operator==(const Parameter&) const = default;
 };

@@ -87,6 +87,17 @@ struct Options {
   std::uint32_t max_functions = 1000;  // that one glob may choose in a file
   bool frame_pointers = false;         // `stack` follows them, which is cheaper than unwinding
 
+  bool signals = false;
+  bool failed_execs = false;
+  std::vector<std::string> env{};  // globs for the names of variables
+
+  std::optional<std::chrono::nanoseconds> flight{};
+  std::uint64_t flight_size = std::uint64_t{64} << 20U;
+  std::vector<std::string> dump_on{};  // empty: "crash"
+
+  std::string sum{};
+  bool mask_literals = false;
+
   // Whether there is anything to arm.
   [[nodiscard]] bool chooses_sites() const { return !markers.empty() || !functions.empty(); }
 };

@@ -39,6 +39,9 @@ class Tracer {
   // Ends run() and leaves a command running. Safe in any thread and in a signal handler.
   void stop() noexcept;
 
+  // Has the flight recorder write what it keeps. Safe in any thread and in a signal handler.
+  void dump() noexcept;
+
   // Sends a signal to the launched command; false if none is running. Safe in any thread.
   bool signal_command(int signal) noexcept;
 

@@ -12,6 +12,8 @@
 //   has(name, flag_or_optional)  Whether a group of fields is there. A reader looks for `name`.
 //   derived(name, value)         A field that is written, but stands for no member.
 //   choice(name, names, member, later)   An enumerator, spelled as name_in() says. It is required.
+//   object(name, member)         A member that has a visit_fields() of its own, as a JSON object.
+//   signed_count(name, member), address(name, member), stack(frames, truncated),
 //   process_id(name, pid, start_ns, flags), thread(process, tid), uid(uid), wait_status(status),
 //   hit(marker)                  Members that are spelled in a way of their own.
 #pragma once
@@ -84,6 +86,21 @@ void visit_fields(auto& line, MaybeConst<event::Armed> auto& armed) {
   line.derived("scope", std::string_view(armed.process ? "process" : "file"));
 }
 
+void visit_fields(auto& line, MaybeConst<Sender> auto& sender) {
+  line.field("pid", sender.pid);
+  line.process_id("proc_id", sender.pid, sender.start_ns, kNullIfEmpty);
+  line.field("comm", sender.comm);
+  line.field("exe", sender.exe);
+  line.uid(sender.uid);
+}
+
+void visit_fields(auto& line, MaybeConst<Fault> auto& fault) {
+  line.field("tid", fault.tid);
+  line.field("code", fault.code);
+  line.address("address", fault.address);
+  line.stack(fault.stack, fault.stack_truncated);
+}
+
 // What `present` and `exec` share.
 void visit_program_fields(auto& line, auto& body) {
   visit_fields(line, body.process);
@@ -92,6 +109,7 @@ void visit_program_fields(auto& line, auto& body) {
   line.field("exe", body.exe);
   line.field("argv", body.argv);
   line.field("container_id", body.container_id, kOmitIfEmpty);
+  if (line.has("env", body.env)) line.field("env", *body.env);
 }
 
 // The types, in the order of kEventTable.
@@ -139,6 +157,10 @@ void visit_fields(auto& line, MaybeConst<event::Exit> auto& body) {
   line.field("user_ns", body.user_ns, kDuration | kMeasured);
   line.field("system_ns", body.system_ns, kDuration | kMeasured);
   line.field("max_rss_kb", body.max_rss_kb, kMeasured);
+  if (line.has("killed_by", body.killed_by)) line.object("killed_by", *body.killed_by);
+  line.field("oom_killed", body.oom_killed, kOmitIfEmpty);
+  line.field("oom_cgroup", body.oom_cgroup, kOmitIfEmpty);
+  if (line.has("fault", body.fault)) line.object("fault", *body.fault);
 }
 
 void visit_fields(auto& line, MaybeConst<event::Untracked> auto& body) {
@@ -171,7 +193,10 @@ void visit_fields(auto& line, MaybeConst<event::Stats> auto& body) {
   line.field("interval_ns", body.interval_ns);
   line.field("by", body.by, kOmitIfEmpty);
   if (!body.by.empty()) line.field("key", body.key);  // none is `"key":null,"other":true`
+  line.field("keys", body.keys, kOmitIfEmpty);
   line.field("count", body.count, kRequired);
+  line.field("sum_of", body.sum_of, kOmitIfEmpty);
+  if (!body.sum_of.empty()) line.signed_count("sum", body.sum);
   if (!line.has("sum_ns", body.is_span)) return;
   line.field("sum_ns", body.sum_ns);
   line.field("p50_ns", body.p50_ns);
@@ -231,6 +256,32 @@ void visit_fields(auto& line, MaybeConst<event::Gap> auto& body) {
 void visit_fields(auto& line, MaybeConst<event::Warning> auto& body) {
   line.field("cause", body.cause, kRequired);
   line.field("hint", body.hint);
+}
+
+void visit_fields(auto& line, MaybeConst<event::Signal> auto& body) {
+  visit_fields(line, body.process);
+  line.field("signal", body.signal, kRequired);
+  if (line.has("sender", body.sender)) line.object("sender", *body.sender);
+}
+
+void visit_fields(auto& line, MaybeConst<event::ExecFailed> auto& body) {
+  visit_fields(line, body.process);
+  line.field("filename", body.filename);
+  line.field("argv", body.argv);
+  line.field("cwd", body.cwd);
+  line.field("error", body.error, kRequired);
+}
+
+void visit_fields(auto& line, MaybeConst<event::Title> auto& body) {
+  visit_fields(line, body.process);
+  line.field("title", body.title);
+}
+
+void visit_fields(auto& line, MaybeConst<event::Dump> auto& body) {
+  if (line.has("pid", body.process)) visit_fields(line, *body.process);
+  line.field("trigger", body.trigger, kRequired);
+  line.field("events", body.events);
+  line.field("since", body.since_unix_ns);
 }
 
 }  // namespace proctap

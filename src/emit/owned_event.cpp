@@ -50,6 +50,8 @@ class Copier {
   void own(T& value) {
     // clang-format off
     if constexpr (std::is_arithmetic_v<T> || std::is_enum_v<T> || std::is_empty_v<T>) {}
+    PROCTAP_OR_MEMBERS((PROCTAP_FOUR, PROCTAP_FOUR, PROCTAP_FOUR, PROCTAP_FOUR), a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p)
+    PROCTAP_OR_MEMBERS((PROCTAP_FOUR, PROCTAP_FOUR, PROCTAP_FOUR, {}, {}, {}), a, b, c, d, e, f, g, h, i, j, k, l, m, n, o)
     PROCTAP_OR_MEMBERS((PROCTAP_FOUR, PROCTAP_FOUR, PROCTAP_FOUR, {}, {}), a, b, c, d, e, f, g, h, i, j, k, l, m, n)
     PROCTAP_OR_MEMBERS((PROCTAP_FOUR, PROCTAP_FOUR, PROCTAP_FOUR, {}), a, b, c, d, e, f, g, h, i, j, k, l, m)
     PROCTAP_OR_MEMBERS((PROCTAP_FOUR, PROCTAP_FOUR, PROCTAP_FOUR), a, b, c, d, e, f, g, h, i, j, k, l)

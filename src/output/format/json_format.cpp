@@ -96,12 +96,44 @@ class JsonFormatter final : public Formatter {
     field(name, (flags & kNullIfEmpty) != 0 ? null_if_empty(value) : Text{value});
   }
 
-  void field(std::string_view name, Text value) { values_.text(key(name), name, value); }
+  void field(std::string_view name, Text value) { values_.text(key(name), path_of(name), value); }
   void field(std::string_view name, const Argv& argv) { values_.argv(key(name), argv); }
 
   void field(std::string_view name, const std::optional<Text>& value) {
     field(name, value.value_or(Text{{}, ValueState::null}));
     field("other", !value, kOmitIfEmpty);
+  }
+
+  void field(std::string_view name, std::span<const NamedText> members, FieldFlags flags = 0) {
+    if (members.empty() && (flags & kOmitIfEmpty) != 0) return;
+    list(key(name), "{}", members, [&](const NamedText& member) {
+      append_quoted(*out_, member.name);
+      field_.shrink_to(0);
+      field_ << name << '.' << member.name;
+      values_.text(*out_ << ':', field_.view(), member.value);
+      if (member.redacted) values_.flag(field_.view(), "redacted");
+    });
+  }
+
+  void field(std::string_view name, const Environment& environment) {
+    field(name, environment.variables);
+    if (environment.truncated) values_.flag(name, "truncated");
+  }
+
+  void object(std::string_view name, const auto& member) {
+    key(name);
+    object_ = name;
+    separator_ = '{';
+    visit_fields(*this, member);
+    object_ = {};
+    *out_ << '}';
+  }
+
+  void signed_count(std::string_view name, std::int64_t value) { key(name) << value; }
+
+  void address(std::string_view name, std::optional<std::uint64_t> value) {
+    values_.argument(key(name), name, ArgType::pointer,
+                     {value ? ValueState::whole : ValueState::null, value.value_or(0)});
   }
 
   void choice(std::string_view name, std::span<const std::string_view> names, auto value,
@@ -161,7 +193,7 @@ class JsonFormatter final : public Formatter {
 
   void uid(std::uint32_t uid) {
     if (uid == kUnknownUid) {
-      values_.missing(key("uid"), "uid", ValueState::unreadable);
+      values_.missing(key("uid"), path_of("uid"), ValueState::unreadable);
     } else {
       field("uid", uid);
     }
@@ -191,7 +223,30 @@ class JsonFormatter final : public Formatter {
       ++value;
     }
     out << marker.end;
-    if (!body.stack.empty() || body.stack_truncated) stack(body);
+    if (!body.stack.empty() || body.stack_truncated) stack(body.stack, body.stack_truncated);
+  }
+
+  void stack(std::span<const Frame> frames, bool truncated) {
+    const std::string path(path_of("stack"));
+    std::size_t depth = 0;
+    const auto name = [&](std::string_view member, std::string_view value) {
+      field_.shrink_to(0);
+      field_ << path << '.' << depth << '.' << member;
+      values_.text(key(member), field_.view(), null_if_empty(value));
+    };
+    list(key("stack"), "[]", frames, [&](const Frame& frame) {
+      append_address(*out_ << R"({"address":")", frame.address);
+      *out_ << '"';
+      name("file", frame.file);
+      name("function", frame.function);
+      key("offset") << frame.offset;
+      if (!frame.source.empty()) name("source", frame.source);
+      field("line", frame.line, kOmitIfEmpty);
+      field("inlined", frame.inlined, kOmitIfEmpty);
+      *out_ << '}';
+      ++depth;
+    });
+    if (truncated) values_.flag(path, "truncated");
   }
 
  private:
@@ -209,9 +264,19 @@ class JsonFormatter final : public Formatter {
     *at++ = static_cast<char>('0' + moment.nanosecond / kEightDigits);
     out.commit(put_eight_digits(at, moment.nanosecond % kEightDigits));
     out << R"(Z","boot_ns":)" << event.boot_ns;
+    if (!event.job.empty()) append_quoted(out << R"(,"job":)", event.job);
   }
 
-  Buffer& key(std::string_view name) { return *out_ << ",\"" << name << "\":"; }
+  Buffer& key(std::string_view name) {
+    return *out_ << std::exchange(separator_, ',') << '"' << name << "\":";
+  }
+
+  // A field's name in `partial` and `raw`. It is valid until `field_` is used again.
+  std::string_view path_of(std::string_view name) {
+    if (object_.empty()) return name;
+    field_.shrink_to(0);
+    return (field_ << object_ << '.' << name).view();
+  }
 
   static Text null_if_empty(std::string_view value) {
     return {value, value.empty() ? ValueState::null : ValueState::whole};
@@ -242,31 +307,11 @@ class JsonFormatter final : public Formatter {
     cached.fields = out_->view().substr(start);
   }
 
-  void stack(const event::Marker& marker) {
-    std::size_t depth = 0;
-    const auto name = [&](std::string_view member, std::string_view value) {
-      field_.shrink_to(0);
-      field_ << "stack." << depth << '.' << member;
-      values_.text(key(member), field_.view(), null_if_empty(value));
-    };
-    list(key("stack"), "[]", marker.stack, [&](const Frame& frame) {
-      append_address(*out_ << R"({"address":")", frame.address);
-      *out_ << '"';
-      name("file", frame.file);
-      name("function", frame.function);
-      key("offset") << frame.offset;
-      if (!frame.source.empty()) name("source", frame.source);
-      field("line", frame.line, kOmitIfEmpty);
-      field("inlined", frame.inlined, kOmitIfEmpty);
-      *out_ << '}';
-      ++depth;
-    });
-    if (marker.stack_truncated) values_.flag("stack", "truncated");
-  }
-
   Buffer* out_ = nullptr;  // during append()
   JsonValues values_;
   Buffer field_;
+  std::string_view object_;  // the one that is being written, if any
+  char separator_ = ',';     // before the next key
   PerMarker<MarkerText> markers_;
   std::array<ThreadText, 256> threads_;
   std::int64_t second_ = std::numeric_limits<std::int64_t>::min();

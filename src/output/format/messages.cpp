@@ -36,30 +36,6 @@ void append_value(Buffer& out, ArgType type, const Value& value) {
   }
 }
 
-void append_stack(Buffer& out, const event::Marker& marker) {
-  for (const Frame& frame : marker.stack) {
-    out << "    ";
-    if (frame.function.empty()) {
-      append_address(out, frame.address);
-    } else {
-      append_shown(out, {frame.function});
-      if (!frame.inlined) append_address(out << '+', frame.offset);
-    }
-    if (!frame.file.empty()) {
-      append_shown(out << " (", {frame.file});
-      if (frame.function.empty()) append_address(out << '+', frame.offset);
-      out << ')';
-    }
-    if (!frame.source.empty()) {
-      append_shown(out << " at ", {frame.source});
-      if (frame.line != 0) out << ':' << frame.line;
-    }
-    if (frame.inlined) out << " (inlined)";
-    out << '\n';
-  }
-  if (marker.stack_truncated) out << "    ...\n";
-}
-
 // One bar for each power of two from the fastest span to the slowest, empty ones included.
 void append_histogram(Buffer& out, std::span<const Bucket> buckets) {
   constexpr std::size_t kLastPower = 63;
@@ -81,6 +57,30 @@ void append_histogram(Buffer& out, std::span<const Bucket> buckets) {
 }
 
 }  // namespace
+
+void append_stack(Buffer& out, std::span<const Frame> stack, bool truncated) {
+  for (const Frame& frame : stack) {
+    out << "    ";
+    if (frame.function.empty()) {
+      append_address(out, frame.address);
+    } else {
+      append_shown(out, {frame.function});
+      if (!frame.inlined) append_address(out << '+', frame.offset);
+    }
+    if (!frame.file.empty()) {
+      append_shown(out << " (", {frame.file});
+      if (frame.function.empty()) append_address(out << '+', frame.offset);
+      out << ')';
+    }
+    if (!frame.source.empty()) {
+      append_shown(out << " at ", {frame.source});
+      if (frame.line != 0) out << ':' << frame.line;
+    }
+    if (frame.inlined) out << " (inlined)";
+    out << '\n';
+  }
+  if (truncated) out << "    ...\n";
+}
 
 void append_shown(Buffer& out, Text value) {
   switch (value.state) {
@@ -134,13 +134,13 @@ void Messages::append_message(Buffer& out, const event::Marker& marker) {
 
 void Messages::append(Buffer& out, const event::Marker& marker) {
   append_message(out, marker);
-  append_stack(out << '\n', marker);
+  append_stack(out << '\n', marker.stack, marker.stack_truncated);
 }
 
 void Messages::append(Buffer& out, const event::Span& span) {
   append_message(out, span.marker);
   out << (span.unfinished ? " unfinished after " : " took ") << duration_text(span.duration_ns);
-  append_stack(out << '\n', span.marker);
+  append_stack(out << '\n', span.marker.stack, span.marker.stack_truncated);
 }
 
 bool StatsTable::begins_table(const Event& event) {

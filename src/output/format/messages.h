@@ -15,6 +15,9 @@ namespace proctap::output {
 // A target's text so that a terminal only displays it; "(null)" or the like if there is none.
 void append_shown(Buffer& out, Text value);
 
+// A line for each frame.
+void append_stack(Buffer& out, std::span<const Frame> stack, bool truncated);
+
 // Each call appends the rest of a line, its end, and any indented lines that belong below it.
 class Messages {
  public:

@@ -42,6 +42,18 @@ void append_command(Buffer& out, Text exe, const Argv& argv) {
   if (argv.state != ValueState::whole) append_shown(out << ' ', {{}, argv.state});
 }
 
+Buffer& append_sender(Buffer& out, const Sender& sender) {
+  append_shown(out, {sender.comm});
+  append_shown(out << " (pid " << sender.pid << ", uid " << sender.uid << ", ", sender.exe);
+  return out << ')';
+}
+
+void append_fault(Buffer& out, const Fault& fault) {
+  append_shown(out << "    ", {fault.code});
+  if (fault.address) append_address(out << " at ", *fault.address);
+  append_stack(out << " in thread " << fault.tid << '\n', fault.stack, fault.stack_truncated);
+}
+
 std::string local_time(std::int64_t unix_ns, const char* format) {
   const std::time_t second = SplitTime(unix_ns).second;
   std::tm local{};
@@ -96,7 +108,10 @@ class TextFormatter final : public Formatter {
     const auto begins_character = [](unsigned char byte) { return (byte & 0xC0U) != 0x80; };
     pad(static_cast<std::size_t>(std::count_if(name.begin(), name.end(), begins_character)),
         kNameWidth);
-    return out << style(kPlain) << ' ';
+    out << style(kPlain) << ' ';
+    if (event_->job.empty()) return out;
+    append_shown(out << '[', {event_->job});
+    return out << "] ";
   }
 
   // The columns, and the event's type as the message's first word.
@@ -161,6 +176,37 @@ class TextFormatter final : public Formatter {
     out << fmt::format(" after {}, cpu {}, peak {:.1f} MiB\n", duration_text(body.duration_ns),
                        duration_text(body.user_ns + body.system_ns),
                        static_cast<double>(body.max_rss_kb) / 1024);
+    if (body.killed_by) append_sender(out << "    sent by ", *body.killed_by) << '\n';
+    if (body.oom_killed) {
+      end_with(body.oom_cgroup.empty() ? "    out of memory" : "    out of memory in cgroup ",
+               body.oom_cgroup);
+    }
+    if (body.fault) append_fault(out, *body.fault);
+  }
+
+  void line(const event::Signal& body) {
+    Buffer& out = begin(&body.process, kYellow);
+    append_shown(out << ' ', {body.signal});
+    if (body.sender) append_sender(out << " from ", *body.sender);
+    out << '\n';
+  }
+
+  void line(const event::ExecFailed& body) {
+    append_shown(begin(&body.process, kRed) << ' ', {body.error});
+    append_command(*out_ << ' ', body.filename, body.argv);
+    *out_ << '\n';
+  }
+
+  void line(const event::Title& body) {
+    append_shown(begin(&body.process, kBlue) << ' ', body.title);
+    *out_ << '\n';
+  }
+
+  void line(const event::Dump& body) {
+    Buffer& out = begin(body.process ? &*body.process : nullptr, kYellow);
+    out << " of " << body.events << (body.events == 1 ? " event" : " events") << " since "
+        << local_time(body.since_unix_ns, "%H:%M:%S");
+    end_with(", on ", body.trigger);
   }
 
   void line(const event::Untracked& body) {

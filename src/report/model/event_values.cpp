@@ -67,6 +67,10 @@ struct FlawFinder {
   }
   static void field(std::string_view /*name*/, std::integral auto /*number*/,
                     FieldFlags /*flags*/ = 0) {}
+  void field(std::string_view name, const Environment& environment) {
+    add(name, environment.truncated ? "truncated" : "");
+  }
+  static bool has(std::string_view /*name*/, const auto& member) { return member.has_value(); }
   static void process_id(const auto&... /*id*/) {}
   void uid(std::uint32_t uid) { add("uid", uid == kUnknownUid ? "unreadable" : ""); }
 
@@ -102,6 +106,7 @@ Subject subject(const Body& body) {
 Subject subject(const event::Span& span) { return subject(span.marker); }
 Subject subject(const event::Match& /*match*/) { return {}; }
 Subject subject(const event::Gap& /*gap*/) { return {}; }  // its process may be long gone
+Subject subject(const event::Dump& /*dump*/) { return {}; }
 
 // The argument with this name, if it is there and has one of these types.
 const Value* find_argument(const event::Marker& marker, std::string_view name, auto... types) {
@@ -156,11 +161,12 @@ std::vector<Argument> arguments_of(const event::Marker& marker) {
   std::vector<Argument> arguments;
   arguments.reserve(marker.args.size());
   const Value* value = marker.args.data();
-  for (const auto& [name, type, length] : marker.info->parameters) {
+  for (const Parameter& parameter : marker.info->parameters) {
+    const ArgType type = parameter.type;
     const bool is_null = !is_there(state_of(type, *value));
     const bool quoted = type == ArgType::str || type == ArgType::pointer || type == ArgType::bytes;
-    arguments.push_back(
-        {valid_utf8(name), is_null ? "null" : argument_text(type, *value), quoted && !is_null});
+    arguments.push_back({valid_utf8(parameter.name), is_null ? "null" : argument_text(type, *value),
+                         quoted && !is_null});
     ++value;
   }
   return arguments;

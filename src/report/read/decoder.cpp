@@ -27,6 +27,10 @@ std::optional<std::uint64_t> parse_number(std::string_view digits, int base = 10
   return error == std::errc() && end == digits.end() ? std::optional(number) : std::nullopt;
 }
 
+std::optional<std::uint64_t> parse_address(std::string_view text) {
+  return parse_number(text.substr(text.starts_with("0x") ? 2 : 0), 16);
+}
+
 // parse_rfc3339(), made quick for times as proctap writes them: most share their second with the
 // one before.
 class TimeParser {
@@ -63,6 +67,7 @@ struct Decoder::Storage {
   std::vector<Value> args;
   std::vector<Frame> frames;
   std::vector<Bucket> buckets;
+  std::vector<NamedText> named;
   std::vector<MarkerHits> hits;
   std::array<std::uint64_t, kEventNames.size()> counts{};
 };
@@ -73,7 +78,7 @@ namespace {
 class FieldReader {
  public:
   FieldReader(const Json& json, std::string_view type, Decoder::Storage& storage)
-      : json_(json), partial_(json["partial"]), raw_(json["raw"]), type_(type), storage_(storage) {
+      : json_(&json), partial_(json["partial"]), raw_(json["raw"]), type_(type), storage_(storage) {
     storage_.texts.clear();
     storage_.lists.clear();
   }
@@ -86,7 +91,7 @@ class FieldReader {
         (flags & kDuration) != 0
             ? number(name, flags, kMaxNanoseconds, "a number of nanoseconds")
             : number(name, flags, std::numeric_limits<Count>::max(), "a whole number"));
-    if ((flags & kMeasured) != 0 && json_[name].is_null())
+    if ((flags & kMeasured) != 0 && member_named(name).is_null())
       member = static_cast<Count>(kUnknownAmount);
   }
 
@@ -109,16 +114,60 @@ class FieldReader {
   }
 
   void field(std::string_view name, std::string_view& text, FieldFlags flags = 0) {
-    text = original(find(name, flags, Kind::string, "a string"), raw_[name]);
+    text = original(find(name, flags, Kind::string, "a string"), raw_[path_of(name)]);
   }
 
   void field(std::string_view name, Text& text, FieldFlags flags = 0) {
     const Json& value = find(name, flags, Kind::string, "a string");
-    text = {original(value, raw_[name]), state_of(value, name)};
+    const std::string_view path = path_of(name);
+    text = {original(value, raw_[path]), state_of(value, path)};
+  }
+
+  void field(std::string_view name, std::span<const NamedText>& members, FieldFlags flags = 0) {
+    storage_.named.clear();
+    for (const Json& value : find(name, flags, Kind::object, "an object")) {
+      if (value.kind() != Kind::string && !value.is_null()) refuse(name, "an object of strings");
+      const std::string path = fmt::format("{}.{}", name, value.key());
+      storage_.named.push_back({value.key(),
+                                {original(value, raw_[path]), state_of(value, path)},
+                                partial_[path].text() == "redacted"});
+    }
+    members = storage_.named;
+  }
+
+  void field(std::string_view name, Environment& environment) {
+    field(name, environment.variables);
+    environment.truncated = !partial_[name].is_null();
+  }
+
+  void object(std::string_view name, auto& member) {
+    const Json* const line = std::exchange(json_, &find(name, 0, Kind::object, "an object"));
+    object_ = name;
+    visit_fields(*this, member);
+    object_ = {};
+    json_ = line;
+  }
+
+  void signed_count(std::string_view name, std::int64_t& count) {
+    const Json& value = member_named(name);
+    if (value.kind() != Kind::negative) find(name, 0, Kind::natural, "a whole number");
+    count = static_cast<std::int64_t>(value.bits());
+  }
+
+  void address(std::string_view name, std::optional<std::uint64_t>& address) {
+    address = parse_address(find(name, 0, Kind::string, "a string").text());
+  }
+
+  void stack(std::span<const Frame>& frames, bool& truncated) {
+    const std::string_view path = path_of("stack");
+    storage_.frames.clear();
+    for (const Json& frame : find("stack", 0, Kind::array, "an array")) add_frame(frame, path);
+    frames = storage_.frames;
+    truncated = !partial_[path].is_null();
   }
 
   void field(std::string_view name, std::optional<Text>& key) {
-    if (!json_["other"].is_true()) field(name, key.emplace());
+    if (!member_named("other").is_true()) field(name, key.emplace());
   }
 
   template <typename Enum>
@@ -163,17 +212,17 @@ class FieldReader {
 
   // Counts by type of event.
   void field(std::string_view name, std::span<const std::uint64_t>& counts) {
-    const Json& value = json_[name];
+    const Json& value = member_named(name);
     std::ranges::transform(kEventNames, storage_.counts.begin(),
                            [&](std::string_view type) { return value[type].natural(); });
     counts = storage_.counts;
   }
 
-  bool has(std::string_view name, bool& flag) const { return flag = !json_[name].is_null(); }
+  bool has(std::string_view name, bool& flag) const { return flag = !member_named(name).is_null(); }
 
   template <typename T>
   bool has(std::string_view name, std::optional<T>& member) const {
-    if (!json_[name].is_null()) member = T{};
+    if (!member_named(name).is_null()) member = T{};
     return member.has_value();
   }
 
@@ -195,12 +244,12 @@ class FieldReader {
 
   void uid(std::uint32_t& uid) {
     field("uid", uid);
-    if (json_["uid"].is_null()) uid = kUnknownUid;
+    if (member_named("uid").is_null()) uid = kUnknownUid;
   }
 
   void wait_status(int& status) {
     const auto code = static_cast<int>(number("exit_code", 0, 255, "a whole number up to 255"));
-    status = json_["exit_code"].is_null() ? kUnknownWaitStatus : W_EXITCODE(code, 0);
+    status = member_named("exit_code").is_null() ? kUnknownWaitStatus : W_EXITCODE(code, 0);
     const Json& signal = find("signal", 0, Kind::string, "a string");
     bool core_dumped = false;
     field("core_dumped", core_dumped);
@@ -223,21 +272,25 @@ class FieldReader {
     storage_.args.clear();
     for (const Json& value : args) storage_.args.push_back(argument(value));
     marker.args = storage_.args;
-    storage_.frames.clear();
-    for (const Json& frame : find("stack", 0, Kind::array, "an array")) add_frame(frame);
-    marker.stack = storage_.frames;
-    marker.stack_truncated = !partial_["stack"].is_null();
+    stack(marker.stack, marker.stack_truncated);
   }
 
  private:
+  [[nodiscard]] const Json& member_named(std::string_view name) const { return (*json_)[name]; }
+
+  // A field's name in `partial`, in `raw` and in errors.
+  std::string_view path_of(std::string_view name) {
+    return object_.empty() ? name : keep(fmt::format("{}.{}", object_, name));
+  }
+
   void refuse(std::string_view name, std::string_view expected) {
-    if (!fault_) fault_ = Error{fmt::format("\"{}\" is not {}", name, expected)};
+    if (!fault_) fault_ = Error{fmt::format("\"{}\" is not {}", path_of(name), expected)};
   }
 
   // A member of the line that is of `kind`, or else a null value.
   const Json& find(std::string_view name, FieldFlags flags, Kind kind, std::string_view expected) {
     static const Json absent;
-    const Json& value = json_[name];
+    const Json& value = member_named(name);
     if (value.kind() == kind) return value;
     if (!value.is_null()) {
       refuse(name, expected);
@@ -294,21 +347,20 @@ class FieldReader {
     return {state_of(value, name), value.bits(), original(value, raw_[name])};
   }
 
-  void add_frame(const Json& frame) {
+  void add_frame(const Json& frame, std::string_view path) {
     const auto text = [&](std::string_view member) {
       if (raw_.is_null()) return frame[member].text();
-      const std::string name = fmt::format("stack.{}.{}", storage_.frames.size(), member);
+      const std::string name = fmt::format("{}.{}.{}", path, storage_.frames.size(), member);
       return original(frame[member], raw_[name]);
     };
-    std::string_view address = frame["address"].text();
-    if (address.starts_with("0x")) address.remove_prefix(2);
-    storage_.frames.push_back({parse_number(address, 16).value_or(0), text("file"),
+    storage_.frames.push_back({parse_address(frame["address"].text()).value_or(0), text("file"),
                                text("function"), frame["offset"].natural(), text("source"),
                                static_cast<std::uint32_t>(frame["line"].natural()),
                                frame["inlined"].is_true()});
   }
 
-  const Json& json_;
+  const Json* json_;         // the line, or the object in it that is being read
+  std::string_view object_;  // the name of that object
   const Json& partial_;
   const Json& raw_;
   std::string_view type_;
@@ -345,6 +397,7 @@ Result<const Line*> Decoder::decode(const Json& json) {
   reader.field("boot_ns", event.boot_ns, kRequired | kDuration);
   if (line_.seq || reader.has("seq", line_.seq)) reader.field("seq", *line_.seq);
   reader.field("time", event.unix_ns);
+  reader.field("job", event.job);
   if (std::holds_alternative<event::Start>(event.body)) reader.field("schema", line_.schema);
   if (line_.schema <= kSchemaVersion) {
     std::visit([&](auto& body) { visit_fields(reader, body); }, event.body);

@@ -138,7 +138,25 @@ TEST_CASE("every type has its fields") {
      "stack":[{"address":"0x10","file":"/bin/shop","function":"pay","offset":4,
                "source":"/src/pay.h","line":7,"inlined":true},
               {"address":"0x10","file":"/bin/shop","function":"main","offset":4,
-               "source":"/src/main.cc","line":21}]}
+               "source":"/src/main.cc","line":21}]},
+    {"ppid":4000,"exe":"/bin/sh","signal":"SIGKILL","core_dumped":false,"duration_ns":5,
+     "user_ns":0,"system_ns":0,"max_rss_kb":512,
+     "killed_by":{"pid":77,"proc_id":"77-5","comm":"kill","exe":"/bin/k","uid":1000},
+     "oom_killed":true,"oom_cgroup":"/db","partial":{"killed_by.exe":"truncated"}},
+    {"ppid":4000,"exe":"/bin/sh","signal":"SIGSEGV","core_dumped":false,"duration_ns":5,
+     "user_ns":0,"system_ns":0,"max_rss_kb":512,
+     "fault":{"tid":4251,"code":"SEGV_MAPERR","address":"0x8",
+              "stack":[{"address":"0x10","file":"/bin/sh","function":"main","offset":4}]},
+     "partial":{"fault.stack":"truncated"}},
+    {"signal":"SIGTERM",
+     "sender":{"pid":77,"proc_id":"77-5","comm":"kill","exe":"/bin/k","uid":1000},
+     "partial":{"sender.exe":"truncated"}},
+    {"filename":"./run","argv":["sh"],"cwd":"/","error":"ENOENT"},
+    {"title":"db: idle"},
+    {"trigger":"crash","events":2,"since":"2026-12-25T05:00:01.123456784Z"},
+    {"ppid":4000,"parent_id":"4000-900000000000","uid":0,"exe":"/bin/sh","argv":[],
+     "env":{"HOME":"/","TOKEN":"***"},"filename":"sh","cwd":"/","cgroup":"/a",
+     "partial":{"env.TOKEN":"redacted","env":"truncated"}}
   ])");
   const Samples samples;
   std::set<std::size_t> types;
@@ -153,7 +171,7 @@ TEST_CASE("every type has its fields") {
     CHECK(fields.dump() == expected.at(row++).dump());
   }
   CHECK(types.size() == kEventNames.size());
-  CHECK(about_beam == 15);
+  CHECK(about_beam == 22);
 }
 
 TEST_CASE("empty, NULL, unreadable and cut strings all look different") {

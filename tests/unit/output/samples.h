@@ -60,6 +60,24 @@ struct Samples {
         event::Gap{GapReason::late, 2, "", "a flood", {}, 2'000'000, 40},
         event::Warning{"the disk is full", "make room"},
         event::Marker{kBeam, 4251, &ring, {}, sourced},
+        event::Exit{kBeam, kShell, exe, 9, 5, 0, 0, 512, killer, true, "/db"},
+        event::Exit{kBeam,
+                    kShell,
+                    exe,
+                    11,
+                    5,
+                    0,
+                    0,
+                    512,
+                    {},
+                    false,
+                    {},
+                    Fault{4251, "SEGV_MAPERR", 8, std::span(frames).first(1), true}},
+        event::Signal{kBeam, "SIGTERM", killer},
+        event::ExecFailed{kBeam, {"./run"}, {std::span(words).first(1)}, {"/"}, "ENOENT"},
+        event::Title{kBeam, {"db: idle"}},
+        event::Dump{"crash", 2, kSampleUnixNs - 5, kBeam},
+        event::Exec{kBeam, kShell, 0, exe, {"sh"}, {}, {"/"}, {"/a"}, {}, Environment{named, true}},
     };
   }
 
@@ -84,6 +102,8 @@ struct Samples {
   std::array<Bucket, 3> buckets{{{896, 1}, {1024, 3}, {4096, 1}}};
   std::array<std::uint64_t, 4> counts{1, 2, 1, 0};
   std::array<MarkerHits, 3> hits{{{"a", "x", 6, 2, 1, 3}, {"a", "y"}, {"a", "x", 1, 1}}};
+  Sender killer{77, 5, "kill", {"/bin/k", ValueState::truncated}, 1000};
+  std::array<NamedText, 2> named{{{"HOME", {"/"}}, {"TOKEN", {"***"}, true}}};
   std::array<std::string_view, 1> unmatched{"b:*"};
   std::array<std::string_view, 1> selectors{"--exe nginx"};
 };

@@ -77,6 +77,18 @@ TEST_CASE("text shows every type") {
 05:00:01.123456    4242 1_scheduler     libshop.so:shop::Till::ring
     pay (/bin/shop) at /src/pay.h:7 (inlined)
     main+0x4 (/bin/shop) at /src/main.cc:21
+05:00:01.123456    4242 1_scheduler     exit by SIGKILL after 5ns, cpu 0ns, peak 0.5 MiB
+    sent by kill (pid 77, uid 1000, /bin/k...)
+    out of memory in cgroup /db
+05:00:01.123456    4242 1_scheduler     exit by SIGSEGV after 5ns, cpu 0ns, peak 0.5 MiB
+    SEGV_MAPERR at 0x8 in thread 4251
+    main+0x4 (/bin/sh)
+    ...
+05:00:01.123456    4242 1_scheduler     signal SIGTERM from kill (pid 77, uid 1000, /bin/k...)
+05:00:01.123456    4242 1_scheduler     exec_failed ENOENT ./run: sh
+05:00:01.123456    4242 1_scheduler     title db: idle
+05:00:01.123456    4242 1_scheduler     dump of 2 events since 05:00:01, on crash
+05:00:01.123456    4242 1_scheduler     exec /bin/sh:
 )");
 }
 
