@@ -62,9 +62,7 @@ void AddressSpaces::apply_events() {
     apply(*process, UINT64_MAX);
   }
   if (const Since since = queue_.take_loss()) {
-    for (const auto& [pid, process] : processes_) {
-      if (late_since(process, *since)) attachments_.on_all_fresh(pid);
-    }
+    for (const auto& [pid, process] : processes_) on_news_lost(process, *since);
     read_all(since);
     emitter_.gaps().add({GapReason::unwatched,
                          {},
@@ -184,10 +182,16 @@ void AddressSpaces::read_new(const Target& process, std::uint64_t time) {
                        process.identity.view()});
 }
 
-// For a process some of whose events from that time on have been lost.
-void AddressSpaces::read_unheard(const Target& process, std::uint64_t time) {
+// Any of the process's mappings may be fresh. Returns since when that can have cost hits.
+Since AddressSpaces::on_news_lost(const Target& process, std::uint64_t time) {
   const Since since = late_since(process, time);
   if (since) attachments_.on_all_fresh(process.identity.pid);
+  return since;
+}
+
+// For a process some of whose events from that time on have been lost.
+void AddressSpaces::read_unheard(const Target& process, std::uint64_t time) {
+  const Since since = on_news_lost(process, time);
   read(process, since);
   if (!since) return;
   emitter_.gaps().add({GapReason::unwatched,
@@ -241,6 +245,12 @@ void AddressSpaces::add(Update& update, const target::Mapping& mapping, Since ma
     check_protection(update, mapping, *plan);
     check_second_copy(update, mapping, *file, *plan);
   }
+  add_region(update, mapping, file, mapped_ns);
+}
+
+// Only stacks need to know what was at an address before.
+void AddressSpaces::add_region(Update& update, const target::Mapping& mapping,
+                               const SharedFile& file, Since mapped_ns) const {
   update.regions.map(mapping, file, options_.stack ? mapped_ns : Since());
 }
 
@@ -249,7 +259,7 @@ void AddressSpaces::on_unopened(Update& update, const target::Mapping& mapping, 
   if (target::is_mere_memory(mapping)) return;
   const Identity& identity = update.process.identity;
   const SharedFile likely = files_.likely(mapping);
-  if (likely) update.regions.map(mapping, likely, options_.stack ? mapped_ns : Since());
+  if (likely) add_region(update, mapping, likely, mapped_ns);
   if (target::may_still_map(identity.pid, mapping)) {
     // The retry will not know that the mapping is fresh.
     if (mapped_ns) attachments_.on_fresh_inode(mapping.inode, identity.pid, *mapped_ns);

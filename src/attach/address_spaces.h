@@ -116,6 +116,8 @@ class AddressSpaces {
   void read_new(const Target& process, std::uint64_t time);
   void read_all(Since since);
   void add(Update& update, const target::Mapping& mapping, Since mapped_ns);
+  void add_region(Update& update, const target::Mapping& mapping, const SharedFile& file,
+                  Since mapped_ns) const;
   void on_unopened(Update& update, const target::Mapping& mapping, Since mapped_ns,
                    const Error& error);
   void report_too_brief(const Update& update, const target::Mapping& mapping);
@@ -126,6 +128,7 @@ class AddressSpaces {
   void open_gap(Update& update, GapReason reason, const std::string& file, Error why);
   void retry_later(Pid pid, std::uint64_t since);
   void store(Update& update, std::uint64_t time);
+  Since on_news_lost(const Target& process, std::uint64_t time);
   void read_unheard(const Target& process, std::uint64_t time);
   void arm_named(const Target& process);
   bool still_maps(Pid pid, const CodeFile& file);

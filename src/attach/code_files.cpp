@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "base/errors.h"
+#include "base/in_root.h"
 #include "elf/elf_file.h"
 
 namespace proctap::attach {
@@ -161,7 +162,7 @@ void CodeFiles::choose_functions(const FunctionQuery& query, const RootFinder& r
   for (const auto& [inode, file] : by_inode_) open.insert(file);
   for (const OwnFile& file : open) {
     if (file->unreadable || !elf::is_elf(file->fd.get())) continue;
-    if (!file->origin.root.empty() && !stamp_of(file->origin.root)) {
+    if (!file->origin.root.empty() && !is_reachable_root(file->origin.root)) {
       file->origin.root = root_for(*file).value_or(file->origin.root);
     }
     read_content(*file, file->fd.get());

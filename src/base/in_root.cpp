@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <array>
 #include <climits>
@@ -54,6 +55,10 @@ std::optional<Located> locate_in_root(const std::string& root, std::string_view 
   if (steps.size() < 2) return {};
   return Located{std::move(steps.back().place), std::move(steps[steps.size() - 2].place),
                  std::move(steps.back().path)};
+}
+
+bool is_reachable_root(const std::string& root) {
+  return ::faccessat(AT_FDCWD, root.c_str(), F_OK, AT_EACCESS) == 0;
 }
 
 }  // namespace proctap

@@ -19,4 +19,7 @@ struct Located {
 // without openat2, which systemd's RestrictSUIDSGID forbids. None if there is no such file.
 std::optional<Located> locate_in_root(const std::string& root, std::string_view path);
 
+// A root such as /proc/12/root leads nowhere once its process has ended.
+bool is_reachable_root(const std::string& root);
+
 }  // namespace proctap

@@ -1,34 +1,19 @@
 // Reading what the BPF programs write.
 #pragma once
 
-#include <algorithm>
 #include <atomic>
 #include <cstring>
 #include <string_view>
 
+#include "base/byte_reader.h"
 #include "proctap/event.h"
 #include "wire.h"
 
 namespace proctap::kernel {
 
-// Takes values from the front of a record. Past its end they are zeros and empty text.
-class RecordReader {
+class RecordReader : public ByteReader {
  public:
-  explicit RecordReader(std::string_view bytes) : rest_(bytes) {}
-
-  template <typename T>
-  T take() {
-    T value{};
-    if (rest_.size() >= sizeof(T)) std::memcpy(&value, rest_.data(), sizeof(T));
-    rest_.remove_prefix(std::min(sizeof(T), rest_.size()));
-    return value;
-  }
-
-  std::string_view take_bytes(std::size_t size) {
-    const std::string_view bytes(rest_.data(), std::min(size, rest_.size()));
-    rest_.remove_prefix(bytes.size());
-    return bytes;
-  }
+  using ByteReader::ByteReader;
 
   // Takes the bytes that a length word tells of.
   Text take_text(std::uint32_t word) {
@@ -37,11 +22,6 @@ class RecordReader {
                   WIRE_UNREADABLE >> 28 == static_cast<int>(ValueState::unreadable));
     return {take_bytes(word & WIRE_LENGTH_MASK), static_cast<ValueState>(word >> 28U & 3U)};
   }
-
-  [[nodiscard]] std::string_view rest() const { return rest_; }
-
- private:
-  std::string_view rest_;
 };
 
 // Records begin at multiples of 8, and each kind begins with its struct.

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/clock.h"
+#include "base/in_root.h"
 #include "elf/debug_file.h"
 #include "elf/debuginfod.h"
 #include "elf/symbolizer.h"
@@ -52,10 +53,6 @@ std::size_t size_of(const Place& place) {
     size += each.where.capacity() * sizeof(Operation) + kAllocation;
   }
   return size;
-}
-
-bool is_reachable_root(const std::string& root) {
-  return ::faccessat(AT_FDCWD, root.c_str(), F_OK, AT_EACCESS) == 0;
 }
 
 }  // namespace
