@@ -36,34 +36,50 @@ static __always_inline bool fetch(struct hit* hit, __u64 address) {
   return bpf_copy_from_user(&hit->word, sizeof(hit->word), (void*)address) == 0;
 }
 
-// The size of a table of ids, or 0 unless it is a power of two and the mask beside it agrees.
-__noinline int slots_in_table(struct hit* hit, __u64 table) {
-  if (!hit || !fetch(hit, table + SIZE_IN_TABLE)) return 0;
+// A table of ids has three masks in a row: of its slots, of its cache lines, and of the slots in
+// one line. Leaves `table` empty unless they agree with each other and with its size.
+__noinline int read_table(struct hit* hit, struct beam_table* table, __u64 address) {
+  if (!hit || !table) return 0;
+  table->slots = table->cache_lines = 0;
+  if (!fetch(hit, address + SIZE_IN_TABLE)) return 0;
   const __u32 slots = hit->word;
-  if (slots < 8 || slots & (slots - 1) || !fetch(hit, table + hit->beam.vm.layout.mask_in_table)) {
+  __u64* masks = (void*)hit->window;
+  address += hit->beam.vm.layout.mask_in_table;
+  if (bpf_copy_from_user(masks, 3 * sizeof(__u64), (void*)address) || !slots ||
+      slots & (slots - 1) || masks[0] != slots - 1 || (masks[1] | masks[2]) >= slots ||
+      (masks[1] + 1) * (masks[2] + 1) != slots) {
     return 0;
   }
-  return (__u32)hit->word == slots - 1 ? slots : 0;
+  table->slots = slots;
+  table->cache_lines = masks[1] + 1;
+  return 0;
 }
 
+// Returns whether the tracer has told of the process's VM. What it tells can change, when it meets
+// another file with the same extents, so each hit asks.
 __noinline int find_beam_vm(struct hit* hit) {
   if (!hit) return 0;
   struct beam_vm* vm = &hit->beam.vm;
-  if (vm->tgid == hit->header.tgid && vm->incarnation == hit->incarnation) return 1;
-  vm->tgid = 0;
   struct mm_struct* memory = bpf_get_current_task_btf()->mm;
   const __u64 start = memory->start_code;
-  const struct wire_beam_build build = {memory->end_code - start, memory->start_data - start,
-                                        memory->end_data - start};
+  struct wire_beam_build build = {memory->end_code - start, memory->start_data - start,
+                                  memory->end_data - start};
   const struct wire_beam_layout* layout = bpf_map_lookup_elem(&beam_layouts, &build);
+  if (layout && layout->flags & WIRE_BEAM_DIFFERS_BY_FILE) {
+    build.inode = memory->exe_file->f_inode->i_ino;
+    layout = bpf_map_lookup_elem(&beam_layouts, &build);
+  }
+  vm->layout.flags = 0;
   if (!layout) return 0;
   vm->layout = *layout;
-  if (vm->layout.process_table) {
-    vm->process_slots = slots_in_table(hit, start + vm->layout.process_table);
-    vm->port_slots = slots_in_table(hit, start + vm->layout.port_table);
-    if (!vm->process_slots || !vm->port_slots) return 1;  // the VM may still be starting
+  if (!vm->layout.process_table ||
+      (vm->tgid == hit->header.tgid && vm->incarnation == hit->incarnation)) {
+    return 1;
   }
-  vm->tgid = hit->header.tgid;
+  read_table(hit, &vm->processes, start + vm->layout.process_table);
+  read_table(hit, &vm->ports, start + vm->layout.port_table);
+  // Without them the VM may still be starting.
+  vm->tgid = vm->processes.slots && vm->ports.slots ? hit->header.tgid : 0;
   vm->incarnation = hit->incarnation;
   return 1;
 }

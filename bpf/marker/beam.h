@@ -5,11 +5,16 @@
 
 #include "shared/beam_wire.h"
 
-// The VM of the process that last had a hit in the slot.
+struct beam_table {
+  __u32 slots, cache_lines;  // 0 unless they are verified
+};
+
+// The VM of the hit's process.
 struct beam_vm {
-  __u32 tgid, incarnation;  // 0 if it must be looked up again
-  struct wire_beam_layout layout;
-  __u32 process_slots, port_slots;  // of its tables, if ids depend on them and they are verified
+  struct wire_beam_layout layout;  // its flags are 0 if the tracer has not told of it
+  // If ids depend on its tables. They are read once for each run of hits of one process.
+  struct beam_table processes, ports;
+  __u32 tgid, incarnation;  // of that process; 0 if they must be read again
 };
 
 struct beam_hit {
@@ -34,8 +39,7 @@ static __always_inline void append_letter(struct spelt_text* text, char letter) 
 struct hit;
 
 // beam.bpf.c
-int find_beam_vm(struct hit* hit);  // returns whether `beam.vm.layout` is the process's
-// Sets the wire_beam_registers. Returns false if the hit is to be ignored.
+// Sets `beam.vm` and the wire_beam_registers. Returns false if the hit is to be ignored.
 int read_beam_registers(__u32 slot);
 
 // beam_ids.bpf.c

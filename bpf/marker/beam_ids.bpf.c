@@ -7,7 +7,6 @@
 #define PORT_TAG 0x7
 #define NIL 0x3b
 #define MOST_DIGITS 20
-#define SLOTS_IN_CACHE_LINE 8
 
 __noinline int append_beam_number(struct spelt_text* text, __u64 number) {
   if (!text) return 0;
@@ -29,24 +28,24 @@ __noinline int append_beam_number(struct spelt_text* text, __u64 number) {
 
 // The low bits of an id are its slot in the table. So that consecutive ids lie in different cache
 // lines, the VM has rotated them to get it.
-static __always_inline __u64 unrotated(__u64 bits, __u64 slots) {
-  const __u64 slot = bits & (slots - 1);
-  return bits - slot + slot / SLOTS_IN_CACHE_LINE +
-         slot % SLOTS_IN_CACHE_LINE * (slots / SLOTS_IN_CACHE_LINE);
+static __always_inline __u64 unrotated(__u64 bits, const struct beam_table* table) {
+  const __u64 slot = bits & (table->slots - 1);
+  const __u64 in_line = table->slots / table->cache_lines;
+  return bits - slot + slot / in_line + slot % in_line * table->cache_lines;
 }
 
 __noinline int spell_beam_id(__u32 slot, __u64 term) {
   struct hit* hit = settings.beam ? hit_in(slot) : 0;
   if (!term || term == NIL) return WIRE_NULL;
   const __u64 tag = term % (1 << TAG_BITS);
-  if (!hit || (tag != PID_TAG && tag != PORT_TAG) || !find_beam_vm(hit)) return WIRE_UNREADABLE;
+  if (!hit || (tag != PID_TAG && tag != PORT_TAG)) return WIRE_UNREADABLE;
   const struct beam_vm* vm = &hit->beam.vm;
   if (!(vm->layout.flags & WIRE_BEAM_IS_KNOWN)) return WIRE_UNREADABLE;
   __u64 number = term >> TAG_BITS & ((1ULL << vm->layout.id_bits) - 1);
   if (vm->layout.process_table) {
-    const __u64 slots = tag == PID_TAG ? vm->process_slots : vm->port_slots;
-    if (!slots) return WIRE_UNREADABLE;
-    number = unrotated(number, slots);
+    const struct beam_table* table = tag == PID_TAG ? &vm->processes : &vm->ports;
+    if (!table->slots) return WIRE_UNREADABLE;
+    number = unrotated(number, table);
   }
 
   struct spelt_text* text = (void*)payload_at(hit, hit->used);

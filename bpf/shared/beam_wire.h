@@ -38,12 +38,19 @@ enum { WIRE_BEAM_ENTRY_MARK_OFFSET = 128 };
 
 enum { WIRE_BEAM_BUILDS = 1024, WIRE_BEAM_LARGEST_PORT = 1024 };
 
-// From the start of a program's code, as the kernel notes them at an exec.
 struct wire_beam_build {
+  // From the start of a program's code, as the kernel notes them at an exec.
   __u32 code_end, data_start, data_end;
+  __u32 padding;
+  __u64 inode;  // the number of one file that has those, or 0 for all
 };
+WIRE_SIZE(wire_beam_build, 24);
 
-enum wire_beam_layout_flag { WIRE_BEAM_HAS_MARKERS = 1 << 0, WIRE_BEAM_IS_KNOWN = 1 << 1 };
+enum wire_beam_layout_flag {
+  WIRE_BEAM_HAS_MARKERS = 1 << 0,
+  WIRE_BEAM_IS_KNOWN = 1 << 1,
+  WIRE_BEAM_DIFFERS_BY_FILE = 1 << 2,  // each file with these extents has an entry of its own
+};
 
 struct wire_beam_layout {
   __u32 process_table, port_table;

@@ -44,6 +44,7 @@ struct qstr {
 
 struct inode {
   unsigned short i_mode;
+  unsigned long i_ino;
   long long i_size;
   atomic_t i_writecount;
 };

@@ -39,13 +39,13 @@ const Plan* Attachments::plan(const SharedFile& file) {
 
 bool Attachments::use(const SharedFile& file, const Identity& process, Exposure exposure) {
   Entry* entry = chosen_entry(file);
-  if (const auto& vm = file->content.beam_vm; vm && vm->has_markers) {
-    vms_with_markers_.insert(process.pid);
-  } else if (vm) {
-    vms_with_markers_.erase(process.pid);
+  if (const auto& host = file->content.plugin_host; host && host->has_markers) {
+    hosts_with_markers_.insert(process.pid);
+  } else if (host) {
+    hosts_with_markers_.erase(process.pid);
   }
   if (entry == nullptr ||
-      (entry->armed.plan().has_only_stand_ins && vms_with_markers_.contains(process.pid))) {
+      (entry->armed.plan().has_only_stand_ins && hosts_with_markers_.contains(process.pid))) {
     return false;
   }
   if (entry->armed.plan().shadowed_semaphore != 0 && planner_.usual_scope() == Scope::file) {
@@ -125,7 +125,7 @@ void Attachments::on_all_fresh(Pid pid) {
 }
 
 void Attachments::on_exit(Pid pid) {
-  vms_with_markers_.erase(pid);
+  hosts_with_markers_.erase(pid);
   for (auto& [file, entry] : entries_) entry.armed.detach(pid);
 }
 

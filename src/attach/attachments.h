@@ -103,7 +103,7 @@ class Attachments {
   ArmingContext context_;
   std::unordered_map<const CodeFile*, Entry> entries_;
   std::set<FileStamp> released_;
-  std::set<Pid> vms_with_markers_;              // their drivers need no stand-ins
+  std::set<Pid> hosts_with_markers_;            // their plugins need no stand-ins
   std::map<Inode, std::uint64_t> overwritten_;  // lately, and when
   StrayChildren strays_;
 };

@@ -25,8 +25,6 @@ void add_flaw(Plan& plan, GapReason reason, Error why) {
   }
 }
 
-bool stands_in(const Site* site) { return site->beam && site->beam->stands_in; }
-
 Error flaw_of(const Site& site) {
   return {fmt::format("{}:{}: {}", site.provider, site.name, site.flaw)};
 }
@@ -71,7 +69,7 @@ catalog::SiteSignature Planner::signature_of(const Site& site) const {
   catalog::SiteSignature meaning{.operands = site.operands};
   if (site.function) {
     meaning.signature.parameters = site.function->parameters;
-  } else if (!site.beam || !site.beam->is_hidden) {
+  } else if (!site.is_hidden()) {
     meaning = selection_.signature_of(site);
   }
   if (const CallStep* step = site.step(); step != nullptr && step->in_span) {
@@ -98,10 +96,18 @@ Plan Planner::plan(const CodeFile& file) {
   remember(file);
 
   Plan plan{usual_scope(), options_.scope == ScopeChoice::process};
+  plan.has_stand_ins = std::ranges::any_of(chosen, &Site::stands_in);
+  bool all_stand_in = std::ranges::all_of(chosen, &Site::stands_in);
   for (const Site& site : file.content.skipped) {
-    if (chooses(site)) add_flaw(plan, GapReason::refused, flaw_of(site));
+    if (!chooses(site)) continue;
+    note_skipped(file, site, plan);
+    all_stand_in &= site.stands_in();
   }
-  plan_for_beam(file, chosen, plan);
+  plan.has_only_stand_ins = all_stand_in && !(chosen.empty() && plan.flaws.empty());
+  if (const auto added = table_->add_file(file.content, file.stamp.inode); !added) {
+    add_flaw(plan, GapReason::limit, added.error());
+  }
+  if (const auto& host = file.content.plugin_host) note_plugin_host(file, *host, plan);
   for (const Site* site : chosen) {
     catalog::SiteSignature meaning = signature_of(*site);
     if (meaning.warning) emitter_->warn(*meaning.warning);
@@ -133,40 +139,26 @@ Plan Planner::plan(const CodeFile& file) {
   return plan;
 }
 
-void Planner::plan_for_beam(const CodeFile& file, std::span<const Site* const> chosen, Plan& plan) {
-  const std::optional<BeamVm>& vm = file.content.beam_vm;
-  std::size_t all = chosen.size();
-  auto stand_ins = static_cast<std::size_t>(std::ranges::count_if(chosen, stands_in));
-  plan.has_stand_ins = stand_ins != 0;
-  for (const Site& site : file.content.skipped) {
-    if (!chooses(site)) continue;
-    ++all;
-    if (stands_in(&site)) ++stand_ins;
-    if (!vm || !site.beam) continue;
-    for (const std::size_t pattern : selection_.patterns_choosing(site)) {
-      refusals_.try_emplace(
-          pattern, Error{fmt::format("{}: {}", file.origin.path, site.flaw),
-                         "use a usual build of a release that proctap knows; one that was "
-                         "configured with --with-dynamic-trace=systemtap has the erlang markers"});
-    }
+void Planner::note_skipped(const CodeFile& file, const Site& site, Plan& plan) {
+  add_flaw(plan, GapReason::refused, flaw_of(site));
+  if (site.remedy == nullptr) return;
+  for (const std::size_t pattern : selection_.patterns_choosing(site)) {
+    refusals_.try_emplace(pattern,
+                          Error{fmt::format("{}: {}", file.origin.path, site.flaw), site.remedy});
   }
-  plan.has_only_stand_ins = stand_ins != 0 && stand_ins == all;
-  if (!vm) return;
-  if (const auto added = table_->add_beam_vm(*vm); !added) {
-    add_flaw(plan, GapReason::limit, added.error());
+}
+
+void Planner::note_plugin_host(const CodeFile& file, const PluginHost& host, const Plan& plan) {
+  awaits_plugins_ |= host.plugins_have_sites;
+  if (!plan.has_stand_ins) return;
+  // A pattern that matches only in part would otherwise look like a quiet program.
+  const Site unserved{host.unserved_provider, host.unserved_name};
+  for (std::size_t pattern = 0; pattern < matched_.size(); ++pattern) {
+    if (!matched_[pattern] || !selection_.pattern_fits(pattern, unserved)) continue;
+    emitter_->warn({fmt::format("{} has no markers, so '{}' chooses only {}", file.origin.path,
+                                options_.markers[pattern], host.served),
+                    host.remedy});
   }
-  // A pattern that matches only in part would otherwise look like a quiet VM.
-  for (std::size_t pattern = 0; plan.has_stand_ins && pattern < matched_.size(); ++pattern) {
-    if (!selection_.pattern_fits(pattern, {kErlangProvider, "process__spawn"}) ||
-        !matched_[pattern]) {
-      continue;
-    }
-    emitter_->warn({fmt::format("{} has no markers, so '{}' chooses only those of its drivers",
-                                file.origin.path, options_.markers[pattern]),
-                    "the others need a build with --with-dynamic-trace=systemtap"});
-  }
-  awaits_drivers_ |=
-      vm->layout && (query_.beam.callbacks || (query_.beam.drivers && !vm->has_markers));
 }
 
 void Planner::remember(const CodeFile& file) {
@@ -194,7 +186,7 @@ Result<std::shared_ptr<const Spec>> Planner::specify(const Site& site,
   hits::encode_arguments(spec, meaning.operands, shift);
   const CallStep* step = site.step();
   if (step != nullptr) hits::encode_call_step(spec, *step);
-  if (site.beam) hits::encode_beam_site(spec, *site.beam);
+  hits::encode_source(spec, site);
   add_conditions(spec);
 
   hits::Series series{site.provider, site.name, false, *marker};
@@ -272,7 +264,7 @@ bool Planner::may_match_again() const {
   for (std::size_t pattern = 0; pattern < matched_.size(); ++pattern) {
     if (selection_.is_open_ended(pattern)) return true;
   }
-  return awaits_drivers_ || search_.is_open_ended();
+  return awaits_plugins_ || search_.is_open_ended();
 }
 
 std::vector<std::pair<std::string_view, Error>> Planner::unmatched() const {

@@ -36,7 +36,7 @@ struct Plan {
   // The offset of a semaphore whose page is mapped twice, or 0. See semaphores.h.
   std::uint64_t shadowed_semaphore = 0;
   std::vector<Flaw> flaws{};  // at most one for each reason
-  // Some, or all, of the chosen sites stand in for the markers that an Erlang VM lacks.
+  // Some, or all, of the chosen sites stand in for markers that a program lacks.
   bool has_stand_ins = false, has_only_stand_ins = false;
 };
 
@@ -82,7 +82,8 @@ class Planner {
                                                     const catalog::SiteSignature& meaning,
                                                     std::uint64_t shift);
   void add_conditions(hits::Spec& spec);
-  void plan_for_beam(const CodeFile& file, std::span<const Site* const> chosen, Plan& plan);
+  void note_skipped(const CodeFile& file, const Site& site, Plan& plan);
+  void note_plugin_host(const CodeFile& file, const PluginHost& host, const Plan& plan);
 
   Options options_;
   catalog::Selection selection_;
@@ -96,9 +97,9 @@ class Planner {
   std::vector<bool> matched_;  // by marker pattern
   std::set<std::string> seen_markers_, seen_paths_, argument_names_;
   std::optional<Error> mistake_;
-  std::map<std::size_t, Error> refusals_;  // by the marker pattern that chose a refused VM
+  std::map<std::size_t, Error> refusals_;  // by the marker pattern that chose a skipped site
   bool has_span_ = false;
-  bool awaits_drivers_ = false;  // a VM may load some that have chosen sites
+  bool awaits_plugins_ = false;  // a program may load some that have chosen sites
 };
 
 }  // namespace proctap::attach

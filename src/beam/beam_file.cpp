@@ -6,19 +6,19 @@
 
 #include "beam/callback_sites.h"
 #include "beam/io_sites.h"
+#include "beam/late_callbacks.h"
 #include "beam/layout.h"
+#include "beam/skipped.h"
 
 namespace proctap::beam {
 namespace {
 
-// A VM exports the first for its drivers, and finds a driver by the second.
+// A VM exports it for its drivers.
 constexpr std::string_view kVmSymbol = "driver_connected";
-constexpr std::string_view kDriverSymbol = "driver_init";
 // Other programs' plugins can have a driver_init too, but call none of these.
 constexpr std::array<std::string_view, 5> kDriverApi{
     "driver_alloc", "driver_output", "driver_select", "erl_drv_", "set_port_control_flags"};
 constexpr std::uint64_t kLargestNames = 64U << 20U;
-constexpr std::uint64_t kMostInSegments = 256U << 20U;
 
 // Those that a file exports or imports. Every file that a target maps is asked, so this is quick.
 std::string dynamic_names(const elf::ElfFile& file) {
@@ -38,67 +38,73 @@ bool mentions(std::string_view names, std::string_view name) {
 }
 
 void refuse(const BeamQuery& query, const std::string& why, FileSites& file) {
-  const auto skip = [&](const char* provider, std::string name) {
-    file.skipped.push_back(
-        {.provider = provider,
-         .name = std::move(name),
-         .flaw = why,
-         .beam = BeamSite{.stands_in = std::string_view(provider) == kErlangProvider}});
-  };
   for (const CallbackKind& kind : kCallbackKinds) {
     if (!query.drivers || !kind.has_marker) continue;
-    skip(kErlangProvider, fmt::format("{}{}", kDriverMarkerPrefix, kind.name));
+    add_skipped(file, kErlangProvider, fmt::format("{}{}", kDriverMarkerPrefix, kind.name), why);
   }
-  if (query.callbacks) skip(kBeamProvider, "callback");
-  if (query.io) skip(kBeamProvider, kIoMarker);
+  if (query.callbacks) add_skipped(file, kBeamProvider, "callback", why);
+  if (query.io) add_skipped(file, kBeamProvider, kIoMarker, why);
+}
+
+// The code is searched once, for all that the query needs.
+void add_sites(const Image& image, std::span<const Driver> drivers, const BeamQuery& query,
+               const std::string& path, FileSites& file) {
+  if (!query.any()) return;
+  const std::vector<Callback> callbacks = callbacks_of(drivers);
+  const IoImports imports = query.io ? find_io_imports(image) : IoImports();
+  std::set<std::uint64_t> targets = functions_of(callbacks);
+  for (const auto& [slot, function] : imports) targets.insert(slot);
+  const PossibleUses uses = find_possible_uses(image, targets);
+  add_callback_sites(image, callbacks, uses, query, path, file);
+  if (query.io) add_io_sites(image, callbacks, find_io_calls(image, imports, uses), path, file);
 }
 
 void add_vm_sites(const Image& image, BeamQuery query, const std::string& path, FileSites& file) {
-  BeamVm& vm = file.beam_vm.emplace(identify_vm(image.file));
+  BeamVm& vm = file.beam_vm.emplace(identify_vm(image.file()));
   vm.has_markers = std::ranges::any_of(file.sites, [](const Site& site) {
     return site.provider == kErlangProvider && site.name.starts_with(kDriverMarkerPrefix);
   });
   if (vm.has_markers) query.drivers = false;
+  PluginHost& host = file.plugin_host.emplace(
+      PluginHost{.has_markers = vm.has_markers,
+                 .unserved_provider = kErlangProvider,
+                 .unserved_name = "process__spawn",
+                 .served = "those of its drivers",
+                 .remedy = "the others need a build with --with-dynamic-trace=systemtap"});
   const auto layout = read_layout(image);
   if (!layout) {
     return refuse(query, "the VM's drivers cannot be probed: " + layout.error().cause, file);
   }
   vm.layout = *layout;
-  const std::vector<Driver> drivers = find_drivers(image, true);
-  add_callback_sites(image, drivers, query, path, file);
-  if (query.io) add_io_sites(image, drivers, path, file);
+  host.plugins_have_sites = query.drivers || query.callbacks;
+  add_sites(image, find_drivers(image, true), query, path, file);
 }
 
 void add_driver_sites(const Image& image, std::string_view names, BeamQuery query,
                       const std::string& path, FileSites& file) {
   query.io = false;
-  const std::vector<Driver> drivers = find_drivers(image, false);
-  if (!drivers.empty()) return add_callback_sites(image, drivers, query, path, file);
-  if (std::ranges::any_of(kDriverApi, [&](auto name) { return mentions(names, name); })) {
-    refuse(query, "the driver fills in its table of callbacks only when it is loaded", file);
+  if (!query.any()) return;
+  const Result<> size = image.check_size();
+  const std::vector<Driver> drivers = size ? find_drivers(image, false) : std::vector<Driver>();
+  if (!drivers.empty()) {
+    add_sites(image, drivers, query, path, file);
+    if (!may_set_callbacks(image, drivers)) return;
+    refuse(query, "the driver may set callbacks when it is loaded, and those are not probed", file);
+  } else if (std::ranges::any_of(kDriverApi, [&](auto name) { return mentions(names, name); })) {
+    refuse(query,
+           size ? "the driver fills in its table of callbacks only when it is loaded"
+                : size.error().cause,
+           file);
   }
-}
-
-// Segments can overlap, so the size of the file is no bound for them.
-bool has_too_large_segments(const elf::ElfFile& file) {
-  std::uint64_t room = kMostInSegments;
-  for (const GElf_Phdr& segment : file.loads()) {
-    if (segment.p_filesz > room) return true;
-    room -= segment.p_filesz;
-  }
-  return false;
 }
 
 void add_beam_sites(int fd, const std::string& path, const BeamQuery& query, FileSites& file) {
   const auto own = elf::ElfFile::open(fd);
   const std::string names = own ? dynamic_names(*own) : "";
   if (!mentions(names, kVmSymbol) && !mentions(names, kDriverSymbol)) return;
-  if (has_too_large_segments(*own)) {
-    return refuse(query, "its segments have over 256 MiB, more than any VM's or driver's", file);
-  }
   const std::vector<functions::Symbol> symbols = functions::read_symbols(*own, nullptr).symbols;
   const functions::FileCode code(fd, *own, file.arch, symbols);
-  const Image image{*own, code, symbols};
+  const Image image(*own, code, symbols);
   if (image.function(kVmSymbol)) {
     add_vm_sites(image, query, path, file);
   } else if (image.function(kDriverSymbol)) {

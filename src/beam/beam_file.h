@@ -1,10 +1,10 @@
 // The door of this folder: Erlang VMs and their drivers as a source of sites.
 //
-//   a VM ---------> layout --> releases
+//   a VM ------> layout --> releases
+//     +--------> io_sites, with the calls from io_calls -----> uses
+//     +--------> callback_sites, with those from drivers ----> uses
 //     |
-//     +-----------> drivers --> callback_sites --> transfers
-//     |
-//   a driver's file
+//   a driver --> late_callbacks
 //
 // All of them read through `image`. sites/beam.h says how the kernel uses the result.
 #pragma once

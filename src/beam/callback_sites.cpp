@@ -7,7 +7,8 @@
 
 #include "base/errors.h"
 #include "base/joined.h"
-#include "beam/transfers.h"
+#include "beam/skipped.h"
+#include "functions/abi.h"
 #include "functions/body.h"
 #include "sites/expression.h"
 
@@ -19,6 +20,7 @@ using Subject = BeamSite::Subject;
 using functions::Body;
 using functions::Flow;
 using functions::Instruction;
+using functions::integer_argument;
 
 constexpr std::uint8_t kPortInInetData = 24;
 constexpr std::int64_t kSizeInVector = 8;  // ErlIOVec.size
@@ -33,20 +35,14 @@ functions::RegisterSet registers_needed(Arch arch) {
 
 Result<Body> body_of(const Image& image, const Callback& callback) {
   if (!callback.flaw.empty()) return Error{callback.flaw};
-  const auto extent = image.code.extent_at(callback.function);
-  if (!extent || extent->start != callback.function) {
-    return Error{"no function is known to begin at its address"};
-  }
-  return Body(image.code, *extent, {}, false);
-}
-
-Site site_at(const Image& image, std::uint64_t address, const BeamSite& beam) {
-  return {.address = address, .offset = image.code.offset_of(address).value_or(0), .beam = beam};
+  const auto extent = image.function_at(callback.function);
+  PROCTAP_TRY(extent);
+  return Body(image.code(), *extent, {}, false);
 }
 
 Result<Site> entry_in(const Image& image, const Callback& callback, const Body& body) {
   const CallbackKind& kind = *callback.kind;
-  const auto entry = body.entry(registers_needed(image.code.arch()));
+  const auto entry = body.entry(registers_needed(image.code().arch()));
   PROCTAP_TRY(entry);
   BeamSite beam{.slot_in_entry = kind.slot,
                 .past_start = static_cast<std::uint32_t>(entry->address - callback.function),
@@ -61,7 +57,7 @@ Result<Site> entry_in(const Image& image, const Callback& callback, const Body& 
   } else if (callback.drivers.size() > 1) {
     beam.subject = Subject::driver;
   }
-  return site_at(image, entry->address, beam);
+  return image.site_at(entry->address, beam);
 }
 
 // The values that a callback's sites can give.
@@ -84,15 +80,16 @@ class Values {
       case Form::start:
       case Form::stop: return {process(), driver(), port()};
       case Form::port: return {process(), port(), port_name()};
-      case Form::buffer: return {process(), port(), port_name(), argument(arch_, 2)};
+      case Form::buffer: return {process(), port(), port_name(), integer_argument(arch_, 2)};
       case Form::vector:
-        return {process(), port(), port_name(),
-                load_from(add_to(argument(arch_, 1), kSizeInVector), sizeof(std::uint64_t))};
+        return {
+            process(), port(), port_name(),
+            load_from(add_to(integer_argument(arch_, 1), kSizeInVector), sizeof(std::uint64_t))};
       case Form::command: break;
     }
-    Operand command = argument(arch_, 1);
+    Operand command = integer_argument(arch_, 1);
     command.size = sizeof(std::uint32_t);
-    return {process(), port(), port_name(), command, argument(arch_, 3)};
+    return {process(), port(), port_name(), command, integer_argument(arch_, 3)};
   }
 
   [[nodiscard]] std::vector<Operand> of_span() const {
@@ -131,12 +128,8 @@ std::string title_of(const Callback& callback) {
 // or is passed on. So the entries are added last.
 class CallbackSites {
  public:
-  CallbackSites(const Image& image, std::span<const Callback> callbacks, FileSites& file)
-      : image_(image), file_(file) {
-    std::set<std::uint64_t> functions;
-    for (const Callback& each : callbacks) functions.insert(each.function);
-    transfers_ = find_transfers(image, functions);
-  }
+  CallbackSites(const Image& image, Transfers transfers, FileSites& file)
+      : image_(image), file_(file), transfers_(std::move(transfers)) {}
 
   void add(const Callback& callback, const BeamQuery& query) {
     const auto body = body_of(image_, callback);
@@ -147,7 +140,7 @@ class CallbackSites {
     const auto exits = entry ? body->exits() : entry.error();
     if (!exits) return skip(marker, callback, exits.error());
     Site site = named(*entry, marker);
-    site.operands = Values(image_.code.arch(), callback, site).of_span();
+    site.operands = Values(image_.code().arch(), callback, site).of_span();
     site.beam->step.in_span = true;
     for (const functions::Exit& each : *exits) add_exit(marker, callback, each);
     add_entry(callback, std::move(site));
@@ -172,10 +165,9 @@ class CallbackSites {
     return site;
   }
 
-  void skip(Site marker, const Callback& callback, const Error& why) {
-    marker.flaw = fmt::format("{} cannot be probed: {}", title_of(callback), why.cause);
-    marker.beam = BeamSite{.stands_in = marker.provider == kErlangProvider};
-    file_.skipped.push_back(std::move(marker));
+  void skip(const Site& marker, const Callback& callback, const Error& why) {
+    add_skipped(file_, marker.provider, marker.name,
+                fmt::format("{} cannot be probed: {}", title_of(callback), why.cause));
   }
 
   void add_stand_in(const Callback& callback, const Result<Site>& entry) {
@@ -183,7 +175,7 @@ class CallbackSites {
                       fmt::format("{}{}", kDriverMarkerPrefix, callback.kind->name)};
     if (!entry) return skip(marker, callback, entry.error());
     Site site = named(*entry, marker);
-    site.operands = Values(image_.code.arch(), callback, site).of_marker();
+    site.operands = Values(image_.code().arch(), callback, site).of_marker();
     site.beam->stands_in = true;
     add_entry(callback, std::move(site));
   }
@@ -191,10 +183,10 @@ class CallbackSites {
   void add_entry(const Callback& callback, Site entry) {
     const auto add_pass = [&](CallStep::Kind kind, const Instruction& from, std::uint64_t address) {
       BeamSite beam{.stands_in = entry.beam->stands_in, .is_hidden = true, .step = {kind}};
-      const int pushed = functions::pushed_by_call(image_.code.arch());
+      const int pushed = functions::pushed_by_call(image_.code().arch());
       beam.step.frame_offset = from.flow == Flow::call ? -pushed : 0;
       beam.step.distance = static_cast<std::int32_t>(entry.address - address);
-      passes_.push_back(named(site_at(image_, address, beam), entry));
+      passes_.push_back(named(image_.site_at(address, beam), entry));
     };
     for (const Instruction& each : transfers_[callback.function]) {
       entry.beam->step.can_be_passed = true;
@@ -208,7 +200,7 @@ class CallbackSites {
   void add_exit(const Site& marker, const Callback& callback, const functions::Exit& exit) {
     const Instruction& last = exit.instruction;
     Site site = named(
-        site_at(image_, last.address, {.is_hidden = true, .step = {CallStep::Kind::exit, true}}),
+        image_.site_at(last.address, {.is_hidden = true, .step = {CallStep::Kind::exit, true}}),
         marker);
     if (last.destination) {
       site.operands.push_back(*last.destination);
@@ -233,24 +225,17 @@ class CallbackSites {
 
 }  // namespace
 
-Operand argument(Arch arch, std::size_t position) {
-  using namespace functions::x86;
-  constexpr std::array<Register, 6> kX86{rdi, rsi, rdx, rcx, r8, r9};
-  return functions::in_register(
-      arch, arch == Arch::x86_64 ? kX86.at(position) : static_cast<Register>(position));
-}
-
 Result<Site> entry_site(const Image& image, const Callback& callback) {
   const auto body = body_of(image, callback);
   PROCTAP_TRY(body);
   return entry_in(image, callback, *body);
 }
 
-void add_callback_sites(const Image& image, std::span<const Driver> drivers, const BeamQuery& query,
-                        const std::string& path, FileSites& file) {
+void add_callback_sites(const Image& image, std::span<const Callback> callbacks,
+                        const PossibleUses& uses, const BeamQuery& query, const std::string& path,
+                        FileSites& file) {
   if (!query.drivers && !query.callbacks) return;
-  const std::vector<Callback> callbacks = callbacks_of(drivers);
-  CallbackSites sites(image, callbacks, file);
+  CallbackSites sites(image, find_transfers(image, uses, functions_of(callbacks)), file);
   for (const Callback& each : callbacks) sites.add(each, query);
   sites.finish(path);
 }

@@ -6,20 +6,20 @@
 #include <string>
 
 #include "beam/drivers.h"
+#include "beam/uses.h"
 #include "proctap/error.h"
 #include "sites/site.h"
 
 namespace proctap::beam {
 
-// One of the first six of a C function that takes only integers and pointers.
-Operand argument(Arch arch, std::size_t position);
-
 // A site that each call of `callback` passes once, with the BeamRegisters that its kind can have.
 // It has no name and no operands yet.
 Result<Site> entry_site(const Image& image, const Callback& callback);
 
-// A callback that cannot be probed is among the skipped sites. Warnings start with `path`.
-void add_callback_sites(const Image& image, std::span<const Driver> drivers, const BeamQuery& query,
-                        const std::string& path, FileSites& file);
+// `uses` must have been searched for the callbacks. One that cannot be probed is among the skipped
+// sites. Warnings start with `path`.
+void add_callback_sites(const Image& image, std::span<const Callback> callbacks,
+                        const PossibleUses& uses, const BeamQuery& query, const std::string& path,
+                        FileSites& file);
 
 }  // namespace proctap::beam

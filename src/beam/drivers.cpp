@@ -12,7 +12,7 @@ constexpr std::uint32_t kMajorVersion = 3;  // a VM loads no other
 constexpr std::uint32_t kFirstWithEmergencyClose = 2;
 
 std::uint32_t number_at(const Image& image, std::uint64_t address) {
-  return static_cast<std::uint32_t>(image.code.pointer_at(address));
+  return static_cast<std::uint32_t>(image.code().pointer_at(address));
 }
 
 }  // namespace
@@ -58,6 +58,12 @@ std::vector<Callback> callbacks_of(std::span<const Driver> drivers) {
     }
   }
   return all;
+}
+
+std::set<std::uint64_t> functions_of(std::span<const Callback> callbacks) {
+  std::set<std::uint64_t> functions;
+  for (const Callback& each : callbacks) functions.insert(each.function);
+  return functions;
 }
 
 }  // namespace proctap::beam

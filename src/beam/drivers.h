@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -20,7 +21,8 @@ enum EntryMember : std::uint8_t {
   kMark = 128,
   kMajor = 132,
   kMinor = 136,
-  kFlags = 140
+  kFlags = 140,
+  kSizeOfEntry = 176,
 };
 
 struct CallbackKind {
@@ -88,5 +90,7 @@ struct Callback {
 
 // The result points into `drivers`.
 std::vector<Callback> callbacks_of(std::span<const Driver> drivers);
+
+std::set<std::uint64_t> functions_of(std::span<const Callback> callbacks);
 
 }  // namespace proctap::beam

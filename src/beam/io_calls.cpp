@@ -2,9 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
-
-#include "beam/transfers.h"
 
 namespace proctap::beam {
 namespace {
@@ -65,44 +62,34 @@ Result<std::uint64_t> place_for_result(Arch arch, std::span<const Instruction> a
 
 }  // namespace
 
-std::vector<IoCall> find_io_calls(const Image& vm) {
-  const functions::FileCode& code = vm.code;
-  std::map<std::uint64_t, IoFunction> by_slot;
-  for (const auto& [slot, symbol] : code.imports()) {
-    if (const auto function = io_function_called(symbol)) by_slot.emplace(slot, *function);
+IoImports find_io_imports(const Image& vm) {
+  IoImports imports;
+  for (const auto& [slot, symbol] : vm.code().imports()) {
+    if (const auto function = io_function_called(symbol)) imports.emplace(slot, *function);
   }
-  // A range rules out most addresses quickly.
-  std::uint64_t stubs_begin = UINT64_MAX;
-  std::uint64_t stubs_end = 0;
-  for (const auto& [header, index] : vm.file.sections()) {
-    if (!code.is_stub(header.sh_addr)) continue;
-    stubs_begin = std::min(stubs_begin, header.sh_addr);
-    stubs_end = std::max(stubs_end, header.sh_addr + header.sh_size);
-  }
-  const auto function_at = [&](std::uint64_t slot_or_stub) {
-    const auto found = by_slot.find(slot_or_stub);
-    if (found != by_slot.end() || slot_or_stub < stubs_begin || slot_or_stub >= stubs_end)
-      return found;
-    return by_slot.find(code.slot_of_stub(slot_or_stub));
-  };
+  return imports;
+}
 
-  std::map<std::uint64_t, functions::Extent> callers;
+std::vector<IoCall> find_io_calls(const Image& vm, const IoImports& imports,
+                                  const PossibleUses& uses) {
+  const functions::FileCode& code = vm.code();
+  const auto is_import = [&](std::uint64_t slot) { return imports.contains(slot); };
   std::vector<IoCall> calls;
-  visit_possible_uses(vm, [&](std::uint64_t from, std::uint64_t to) {
-    if (function_at(to) == by_slot.end()) return;
-    if (const auto extent = code.extent_at(from)) callers.emplace(extent->start, *extent);
-  });
-  for (const auto& [start, extent] : callers) {
-    const std::vector<Instruction> all = code.decode(extent);
+  for (const auto& [start, targets] : uses) {
+    const auto extent = vm.function_at(start);
+    if (!extent || std::ranges::none_of(targets, is_import)) continue;
+    const std::vector<Instruction> all = code.decode(*extent);
     for (auto each = all.begin(); each != all.end(); ++each) {
-      const auto found = function_at(each->target != 0 ? each->target : each->reference);
-      if (found == by_slot.end()) continue;
+      const std::uint64_t used = each->target != 0 ? each->target : each->reference;
+      if (used == 0) continue;
+      const auto found = imports.find(is_import(used) ? used : code.slot_of_stub(used));
+      if (found == imports.end()) continue;
       const bool is_call = each->flow == Flow::call && each->probing != Probing::refused;
       calls.push_back({found->second, start, each->address,
                        is_call ? place_for_result(code.arch(), {each + 1, all.end()})
                                : Error{"it is reached by a jump or through a register"}});
     }
-    if (const std::uint64_t end = all.empty() ? start : all.back().end(); extent.holds(end)) {
+    if (const std::uint64_t end = all.empty() ? start : all.back().end(); extent->holds(end)) {
       calls.push_back({{"the C library"}, start, end, Error{"the code cannot be decoded"}});
     }
   }

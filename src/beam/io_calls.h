@@ -2,11 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string_view>
 #include <vector>
 
 #include "beam/image.h"
+#include "beam/uses.h"
 #include "proctap/error.h"
 #include "sites/beam.h"
 
@@ -35,6 +37,12 @@ struct IoCall {
   Result<std::uint64_t> result;  // where the result can be read, or why the call cannot be probed
 };
 
-std::vector<IoCall> find_io_calls(const Image& vm);
+// By their slots in the global offset table.
+using IoImports = std::map<std::uint64_t, IoFunction>;
+IoImports find_io_imports(const Image& vm);
+
+// `uses` must have been searched for the slots of `imports`.
+std::vector<IoCall> find_io_calls(const Image& vm, const IoImports& imports,
+                                  const PossibleUses& uses);
 
 }  // namespace proctap::beam

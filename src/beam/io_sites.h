@@ -15,6 +15,7 @@
 #include <string>
 
 #include "beam/drivers.h"
+#include "beam/io_calls.h"
 #include "sites/site.h"
 
 namespace proctap::beam {
@@ -22,7 +23,7 @@ namespace proctap::beam {
 inline constexpr const char* kIoMarker = "io";
 
 // What cannot be probed is among the skipped sites. Warnings start with `path`.
-void add_io_sites(const Image& vm, std::span<const Driver> drivers, const std::string& path,
-                  FileSites& file);
+void add_io_sites(const Image& vm, std::span<const Callback> callbacks,
+                  std::span<const IoCall> calls, const std::string& path, FileSites& file);
 
 }  // namespace proctap::beam

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <map>
 #include <set>
 
 #include "base/errors.h"
@@ -29,31 +28,30 @@ std::uint64_t start_of_code(const elf::ElfFile& file) {
 }
 
 // The format of erlang:system_info(system_version) has the release and the kind of build.
-Result<const Release*> release_of(const Image& vm) {
-  // Nothing writes it, so the compiler may have made it a constant.
-  std::vector<std::uint64_t> addresses = vm.data_holding(kBannerStart);
-  std::ranges::copy(vm.constants_holding(kBannerStart), std::back_inserter(addresses));
+std::optional<std::string> banner_among(const Image& vm, std::span<const std::uint64_t> addresses) {
   for (const std::uint64_t address : addresses) {
-    const std::string banner = vm.text_at(address);
-    if (banner.find("[erts-") == std::string::npos) continue;
-    unsigned otp = 0;
-    std::from_chars(banner.data() + kBannerStart.size(), banner.data() + banner.size(), otp);
-    const auto* release = std::ranges::find(kReleases, otp, &Release::otp);
-    if (release == kReleases.end()) {
-      return Error{fmt::format("it is OTP {}, and this proctap knows {} to {}", otp,
-                               kReleases.front().otp, kReleases.back().otp)};
-    }
-    if (banner.find("[debug-compiled]") != std::string::npos) {
-      return Error{fmt::format("it is a debug build of OTP {}, whose ports are different", otp)};
-    }
-    return release;
+    std::string text = vm.text_at(address);
+    if (text.starts_with(kBannerStart) && text.find("[erts-") != std::string::npos) return text;
   }
-  return Error{"it does not say which release of OTP it is"};
+  return {};
 }
 
-std::vector<Instruction> code_of(const Image& vm, std::string_view function) {
-  const auto extent = vm.function(function);
-  return extent ? vm.code.decode(*extent) : std::vector<Instruction>();
+Result<const Release*> release_of(const Image& vm) {
+  auto banner = banner_among(vm, vm.data_holding(kBannerStart));
+  // Nothing writes it, so the compiler may have made it a constant.
+  if (!banner) banner = banner_among(vm, vm.constants_holding(kBannerStart));
+  if (!banner) return Error{"it does not say which release of OTP it is"};
+  unsigned otp = 0;
+  std::from_chars(banner->data() + kBannerStart.size(), banner->data() + banner->size(), otp);
+  const auto* release = std::ranges::find(kReleases, otp, &Release::otp);
+  if (release == kReleases.end()) {
+    return Error{fmt::format("it is OTP {}, and this proctap knows {} to {}", otp,
+                             kReleases.front().otp, kReleases.back().otp)};
+  }
+  if (banner->find("[debug-compiled]") != std::string::npos) {
+    return Error{fmt::format("it is a debug build of OTP {}, whose ports are different", otp)};
+  }
+  return release;
 }
 
 Numbers offsets_in(std::span<const Instruction> code) {
@@ -67,9 +65,9 @@ Numbers offsets_in(std::span<const Instruction> code) {
 // Each of the three reads the port's state and one other member. The name and the driver's data lie
 // between those.
 std::optional<std::uint16_t> offset_of_owner(const Image& vm, const PortOffsets& port) {
-  const Numbers for_owner = offsets_in(code_of(vm, "driver_connected"));
-  const Numbers for_caller = offsets_in(code_of(vm, "driver_caller"));
-  const Numbers for_driver = offsets_in(code_of(vm, "driver_lock_driver"));
+  const Numbers for_owner = offsets_in(vm.instructions_of("driver_connected"));
+  const Numbers for_caller = offsets_in(vm.instructions_of("driver_caller"));
+  const Numbers for_driver = offsets_in(vm.instructions_of("driver_lock_driver"));
   for (const std::uint64_t owner : for_owner) {
     const std::uint64_t state = owner + port.state;
     if (state + sizeof(std::uint64_t) <= kLargestPort && for_owner.contains(state) &&
@@ -81,33 +79,15 @@ std::optional<std::uint16_t> offset_of_owner(const Image& vm, const PortOffsets&
   return {};
 }
 
-// The variables that code uses: by their own addresses, or from that of their struct.
-Numbers variables_in(const Image& vm, std::span<const Instruction> code) {
-  Numbers variables;
-  std::map<functions::RegisterSet, std::uint64_t> addresses;  // that registers hold
-  for (const Instruction& each : code) {
-    const auto base = each.base ? addresses.find(functions::bit_of(*each.base)) : addresses.end();
-    const bool is_member = base != addresses.end();
-    const std::uint64_t variable = is_member ? base->second + each.offset : each.reference;
-    addresses.erase(each.writes);
-    if (variable == 0) continue;
-    variables.insert(variable);
-    const std::uint64_t held =
-        each.loads_reference ? vm.pointer_at(variable).value_or(0) : variable;
-    if (!is_member && held != 0) addresses[each.writes] = held;
-  }
-  return variables;
-}
-
 // A lookup reads a table's array and its mask. That needs no symbol, which a stripped VM lacks from
 // OTP 29 on. The kernel checks what it finds there.
 std::optional<std::uint32_t> table_used_by(const Image& vm, std::string_view lookup,
                                            const Release& release) {
-  const Numbers variables = variables_in(vm, code_of(vm, lookup));
+  const Numbers variables = vm.variables_in(vm.instructions_of(lookup));
   std::vector<std::uint64_t> tables;
   for (const std::uint64_t each : variables) {
     if (each % kCacheLine == 0 && variables.contains(each + release.mask_in_table)) {
-      tables.push_back(each - start_of_code(vm.file));
+      tables.push_back(each - start_of_code(vm.file()));
     }
   }
   if (tables.size() != 1 || tables[0] == 0 || tables[0] > UINT32_MAX) return {};
@@ -133,6 +113,7 @@ BeamVm identify_vm(const elf::ElfFile& file) {
 }
 
 Result<BeamLayout> read_layout(const Image& vm) {
+  PROCTAP_TRY(vm.check_size());
   const auto found = release_of(vm);
   PROCTAP_TRY(found);
   const Release& release = **found;

@@ -207,4 +207,8 @@ Place place_result(Arch arch, Language language, const Shape& result) {
   return place.address ? Place::nowhere("it is returned in memory") : place;
 }
 
+Operand integer_argument(Arch arch, std::size_t position) {
+  return in_register(arch, arch == Arch::x86_64 ? kX86C.at(position) : kArm64.at(position));
+}
+
 }  // namespace proctap::functions

@@ -64,4 +64,7 @@ std::vector<Place> place_arguments(Arch arch, Language language, std::span<const
                                    const Shape& result);
 Place place_result(Arch arch, Language language, const Shape& result);
 
+// One of the first six of a C function that takes only integers and pointers.
+Operand integer_argument(Arch arch, std::size_t position);
+
 }  // namespace proctap::functions

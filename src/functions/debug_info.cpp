@@ -73,11 +73,6 @@ std::vector<Dwarf_Die> parameters_in_source_order(Dwarf_Die function) {
   return found == own.size() ? ordered : own;
 }
 
-Operand constant(std::uint64_t value) {
-  const auto number = static_cast<std::int64_t>(value);
-  return {.kind = Operand::Kind::value, .displacement = number, .text = fmt::format("${}", number)};
-}
-
 // A value in a register, or a constant. Anything else is not the same before the prologue.
 std::optional<Operand> operand_for(std::span<const Dwarf_Op> steps, Arch arch) {
   if (steps.empty()) return {};

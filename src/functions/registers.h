@@ -49,4 +49,9 @@ inline Operand in_register(Arch arch, Register one) {
   return operand;
 }
 
+inline Operand constant(std::uint64_t value) {
+  const auto number = static_cast<std::int64_t>(value);
+  return {.kind = Operand::Kind::value, .displacement = number, .text = fmt::format("${}", number)};
+}
+
 }  // namespace proctap::functions

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/errors.h"
 #include "catalog/signature.h"
 
@@ -86,9 +88,25 @@ Result<std::shared_ptr<const Spec>> MarkerTable::intern(const Spec& spec) {
   return specs_.emplace_back(std::move(kept));
 }
 
-Result<> MarkerTable::add_beam_vm(const BeamVm& vm) {
-  if (maps_.put_beam_layout({vm.code_end, vm.data_start, vm.data_end}, encode_beam_layout(vm))) {
-    return {};
+// The kernel knows an Erlang VM by its extents, which hold for every copy of it and on every mount,
+// even one that has not been read yet. Only files that share those and yet differ need their
+// inodes.
+Result<> MarkerTable::add_file(const FileSites& file, std::uint64_t inode) {
+  if (!file.beam_vm) return {};
+  const BeamVm& vm = *file.beam_vm;
+  auto& alike = beam_vms_[{vm.code_end, vm.data_start, vm.data_end}];
+  alike[inode] = vm;
+  const auto put = [&](std::uint64_t number, const wire_beam_layout& layout) {
+    return maps_.put_beam_layout({vm.code_end, vm.data_start, vm.data_end, 0, number}, layout);
+  };
+  const auto is_same = [&](const auto& other) { return other.second == vm; };
+  if (std::ranges::all_of(alike, is_same)) {
+    if (put(0, encode_beam_layout(vm))) return {};
+  } else {
+    // The files come first, so that a running VM finds its own at once.
+    bool has_room = true;
+    for (const auto& [number, each] : alike) has_room &= put(number, encode_beam_layout(each));
+    if (put(0, {.flags = WIRE_BEAM_DIFFERS_BY_FILE}) && has_room) return {};
   }
   return system_error("the kernel's table of Erlang builds is full", errno, "restart proctap");
 }

@@ -35,8 +35,9 @@ class MarkerTable {
   const MarkerInfo* intern(MarkerInfo info);
   Result<std::shared_ptr<const Spec>> intern(const Spec& spec);
 
-  // Tells the kernel of a build of the Erlang VM, for the sites in it and in its drivers.
-  Result<> add_beam_vm(const BeamVm& vm);
+  // Tells the kernel what sites need to know of a file, be they its own or those of its plugins.
+  // `inode` is its number.
+  Result<> add_file(const FileSites& file, std::uint64_t inode);
 
   // Null only if the spec has been dropped, which is long after its last link was removed.
   [[nodiscard]] const Spec* spec(std::uint32_t id) const {
@@ -76,6 +77,8 @@ class MarkerTable {
   std::deque<MarkerInfo> infos_;
   std::vector<std::shared_ptr<const Spec>> specs_;
   std::map<std::string, std::uint32_t> marker_ids_, series_ids_, info_ids_, spec_ids_;
+  // By their extents, and then by the numbers of their inodes.
+  std::map<std::array<std::uint32_t, 3>, std::map<std::uint64_t, BeamVm>> beam_vms_;
 };
 
 }  // namespace proctap::hits

@@ -118,7 +118,9 @@ void encode_call_step(Spec& spec, const CallStep& step) {
                     step.variant};
 }
 
-void encode_beam_site(Spec& spec, const BeamSite& site) {
+void encode_source(Spec& spec, const Site& any_site) {
+  if (!any_site.beam) return;
+  const BeamSite& site = *any_site.beam;
   unsigned flags = site.stands_in ? WIRE_BEAM_STANDS_IN : 0;
   if (site.port_in_data) flags |= WIRE_BEAM_DATA_HAS_PORT;
   if (std::ranges::count(spec.wire.args, WIRE_BEAM_DRIVER_ENTRY, &wire_arg::base) != 0) {

@@ -8,9 +8,9 @@
 
 #include "beam_wire.h"
 #include "proctap/marker.h"
-#include "sites/beam.h"
 #include "sites/call.h"
 #include "sites/operand.h"
+#include "sites/site.h"
 #include "wire.h"
 
 namespace proctap::hits {
@@ -40,8 +40,8 @@ void encode_arguments(Spec& spec, std::span<const Operand> operands, std::uint64
 
 void encode_call_step(Spec& spec, const CallStep& step);
 
-// Call it after encode_arguments.
-void encode_beam_site(Spec& spec, const BeamSite& site);
+// What the site's source has for the kernel besides operands. Call it after encode_arguments.
+void encode_source(Spec& spec, const Site& site);
 
 wire_beam_layout encode_beam_layout(const BeamVm& vm);
 

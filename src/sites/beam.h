@@ -74,6 +74,8 @@ struct BeamLayout {
   // the VM's code. Otherwise 0.
   std::uint32_t process_table = 0, port_table = 0;
   std::uint8_t mask_in_table = 0;
+
+  bool operator==(const BeamLayout&) const = default;
 };
 
 // A file that is a VM.
@@ -82,6 +84,8 @@ struct BeamVm {
   std::uint32_t code_end = 0, data_start = 0, data_end = 0;
   bool has_markers = false;
   std::optional<BeamLayout> layout{};  // none if the build is refused
+
+  bool operator==(const BeamVm&) const = default;
 };
 
 inline Operand in_register(BeamRegister one, std::string text) {

@@ -31,12 +31,27 @@ struct Site {
   std::string flaw{};
   std::optional<FunctionSite> function{};  // none for a marker
   std::optional<BeamSite> beam{};          // none for a marker or a function
+  // If a skipped site has one, a pattern that chooses no other site is told its flaw, and this.
+  const char* remedy = nullptr;
 
+  // Whether it serves a marker that its program was built without.
+  [[nodiscard]] bool stands_in() const { return beam && beam->stands_in; }
+  // Whether its operands are for the kernel alone, and no arguments of its marker.
+  [[nodiscard]] bool is_hidden() const { return beam && beam->is_hidden; }
   // Null for a marker.
   [[nodiscard]] const CallStep* step() const {
     if (function) return &function->step;
     return beam ? &beam->step : nullptr;
   }
+};
+
+// A program that is built with or without markers, and whose plugins can have sites that stand in.
+struct PluginHost {
+  bool has_markers = false;         // so its processes need no stand-ins
+  bool plugins_have_sites = false;  // of a kind that was looked for
+  // For the warning about a pattern that stand-ins serve only in part: a marker that none serves,
+  // words for those that are served, and how to get the rest.
+  std::string unserved_provider{}, unserved_name{}, served{}, remedy{};
 };
 
 struct FileSites {
@@ -52,7 +67,9 @@ struct FileSites {
   std::vector<FunctionMiss> misses{};
   std::optional<Error> excess{};  // a glob chose too many, and so none
 
-  std::optional<BeamVm> beam_vm{};  // known only if such sites were looked for
+  // These are known only if the sites of Erlang VMs were looked for.
+  std::optional<PluginHost> plugin_host{};
+  std::optional<BeamVm> beam_vm{};
 };
 
 }  // namespace proctap

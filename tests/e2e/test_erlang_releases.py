@@ -2,12 +2,14 @@
 
 import random
 import re
+import struct
 
 import pytest
 
 from harness import REPO
-from tour import DRIVERS, build_tour
+from tour import DRIVER_FLAGS, DRIVERS, build_tour
 
+PT_LOAD, PT_NOTE = 1, 4
 NEW_RELEASE = """
 To support another release of OTP:
 1. Add its row to src/beam/releases.h. Take the values from its erts/emulator/beam: struct
@@ -17,6 +19,19 @@ To support another release of OTP:
 2. Add it to the defaults of scripts/test-otp, and run that: it compares each id with the VM's.
 3. Change the range of releases in README.md, docs/erlang.md and catalog/beam.json.
 """
+
+
+def segment_headers(image, kind):
+    first, count = *struct.unpack_from("<Q", image, 32), *struct.unpack_from("<H", image, 56)
+    return [header for header in range(first, first + 56 * count, 56)
+            if struct.unpack_from("<I", image, header) == (kind,)]
+
+
+def enlarge_segments(file):
+    image = bytearray(file.read_bytes())
+    for header in segment_headers(image, PT_LOAD):
+        struct.pack_into("<QQ", image, header + 32, 200 << 20, 200 << 20)
+    file.write_bytes(image)
 
 
 @pytest.mark.otp
@@ -32,6 +47,41 @@ def test_each_known_release_is_tested_and_named():
     assert set(known[1:]) <= set(tested.split()), NEW_RELEASE  # Debian 12 has the first
     for page in ("README.md", "docs/erlang.md", "catalog/beam.json"):
         assert f"OTP {known[0]} to {known[-1]}" in (REPO / page).read_text(), NEW_RELEASE
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+@pytest.mark.parametrize("way", [1, 2, 3, 4, 5])
+def test_callbacks_that_are_set_at_loading_are_noticed(proctap, programs, way, level):
+    """programs/odd_drv.c has the ways. The last sets no callback."""
+    driver = programs.library("odd_drv.c", *DRIVER_FLAGS, f"-DSET_LATER={way}", level)
+    result = proctap.run("list", driver, "-m", DRIVERS)
+    assert "driver__control" in result.stdout
+    assert ("may set callbacks when it is loaded" in result.stderr) == (way != 5)
+
+
+def test_data_that_is_full_of_possible_nifs_is_not_searched(proctap, stock_beam):
+    """The segment of notes becomes writable data, in which every word is a NIF's version."""
+    image = bytearray(stock_beam.smp.read_bytes())
+    image += bytes(-len(image) % 4096)
+    versions = struct.pack("<II", 2, 16) * 100_000
+    struct.pack_into("<IIQQQQQQ", image, segment_headers(image, PT_NOTE)[0], PT_LOAD, 6, len(image),
+                     1 << 30, 1 << 30, len(versions), len(versions), 4096)
+    stock_beam.smp.write_bytes(image + versions)
+    result = proctap.run("list", stock_beam.smp)
+    assert "over 16384 places in the VM's data look like NIFs" in result.stderr
+    assert "beam:io" not in result.stdout and "driver__control" in result.stdout
+
+
+def test_a_large_file_that_is_no_driver_is_not_refused(proctap, programs):
+    plugin = programs.library("plugin.c", text="int driver_init(void) { return 0; }")
+    enlarge_segments(plugin)
+    assert "256 MiB" not in proctap.run("list", plugin).stderr
+
+
+def test_segments_that_are_too_large_together_are_not_read(proctap, stock_beam, programs):
+    for file in stock_beam.smp, build_tour(programs)[0]:
+        enlarge_segments(file)
+        assert "its segments have over 256 MiB" in proctap.run("list", file).stderr
 
 
 def test_a_damaged_driver_does_no_harm(proctap, programs):

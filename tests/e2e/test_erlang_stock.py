@@ -2,6 +2,7 @@
 
 import collections
 import json
+import os
 import re
 import secrets
 import socket
@@ -11,6 +12,7 @@ import subprocess
 import pytest
 
 from harness import children_of, need
+from harness.beam import Beam
 from tour import DRIVER_FLAGS, DRIVERS, TOUR, assert_same_tour, build_tour, take_tour, tour_in
 
 pytestmark = pytest.mark.otp
@@ -103,6 +105,39 @@ def test_ids_are_spelt_as_the_vm_prints_them(proctap, stock_beam, flags):
     assert len(opened) == 7 * 12 and any(not pid.endswith(".0>") for pid, _ in opened)
     starts = trace.stop().of("marker").values("args")
     assert [(args["process"], args["port"]) for args in starts] == opened
+
+
+if os.environ.get("PROCTAP_TEST_OTP"):  # OTP 25 does not rotate its ids
+    def set_cache_line(vm, file, size):
+        """Gives the running VM's tables the masks and shifts that a build for cache lines of `size`
+        bytes has. It then prints its ids as that build would. 0 makes the masks disagree."""
+        symbols = subprocess.check_output([need("readelf"), "-sW", file], text=True)
+        with open(f"/proc/{vm.pid}/maps") as maps:
+            base = next(int(line.split("-")[0], 16) for line in maps if str(file) in line)
+        with open(f"/proc/{vm.pid}/mem", "r+b", buffering=0) as memory:
+            for table, limit in ("erts_proc", "process_limit"), ("erts_port", "port_limit"):
+                slots = int(vm.eval(f"erlang:system_info({limit})"))
+                address = base + int(re.search(rf": (\w+) .* {table}$", symbols, re.M)[1], 16)
+                usual = struct.pack("<QQ", slots - 1, slots // 8 - 1)
+                address += os.pread(memory.fileno(), 512, address).index(usual) + 8
+                in_line = size // 8 or 8
+                lines = slots // in_line if size else 1
+                os.pwrite(memory.fileno(),
+                          struct.pack("<QQII", lines - 1, in_line - 1, in_line.bit_length() - 1,
+                                      lines.bit_length() - 1), address)
+
+    @pytest.mark.parametrize("size", [32, 128, 0])
+    def test_ids_follow_the_cache_line_that_the_vm_assumes(proctap, stock_beam, size):
+        vm = stock_beam.start()
+        ask = "inet:getstat(Socket), [self(), Socket]"
+        usual = ids_in(vm.eval(f"Socket = {LISTEN}, {ask}"))
+        set_cache_line(vm, stock_beam.smp, size)
+        trace = proctap.trace("-p", vm.pid, "-m", "erlang:driver__control")
+        printed = ids_in(vm.eval(ask))
+        assert printed[0] != usual[0] and printed[1] != usual[1]
+        hit = trace.stop().of("marker", lambda e: e["args"]["port_name"] == "tcp_inet")[0]
+        assert [hit["args"]["process"], hit["args"]["port"]] == (printed if size else [None, None])
+        assert ("partial" in hit) == (size == 0)
 
 
 def test_data_for_another_node_has_no_process(proctap, stock_beam):
@@ -200,6 +235,7 @@ def test_a_driver_that_is_loaded_later_is_armed_with_a_gap(proctap, stock_beam, 
 @pytest.mark.parametrize("flag, cause", [
     ("-DTWO_ROLES", "timeout of odd cannot be probed: one function is both timeout and flush"),
     ("-DFILLED_LATER", "fills in its table of callbacks only when it is loaded"),
+    ("-DSET_LATER=1", "may set callbacks when it is loaded, and those are not probed"),
 ])
 def test_a_callback_that_cannot_be_known_is_a_gap(proctap, stock_beam, programs, workdir, flag,
                                                   cause):
@@ -264,16 +300,6 @@ def test_other_markers_keep_their_hint(proctap, root, stock_beam):
     assert any("'erlang:*' chooses only those of its drivers" in e["cause"] for e in warnings)
 
 
-def test_segments_that_are_too_large_together_are_not_read(proctap, stock_beam):
-    image = bytearray(stock_beam.smp.read_bytes())
-    first, count = *struct.unpack_from("<Q", image, 32), *struct.unpack_from("<H", image, 56)
-    for header in range(first, first + 56 * count, 56):
-        if struct.unpack_from("<I", image, header) == (1,):  # PT_LOAD
-            struct.pack_into("<QQ", image, header + 32, 200 << 20, 200 << 20)
-    stock_beam.smp.write_bytes(image)
-    assert "its segments have over 256 MiB" in proctap.run("list", stock_beam.smp).stderr
-
-
 def later_release(image):
     return re.sub(rb"Erlang/OTP \d\d(?=[^\0]*\[erts-)", b"Erlang/OTP 99", image)
 
@@ -302,3 +328,25 @@ def test_a_build_that_does_not_fit_is_refused_by_name(proctap, root, stock_beam,
     assert cause in proctap.run("list", stock_beam.smp).stderr
     events = proctap.trace("--exe", stock_beam.smp, "-m", DRIVERS).stop()
     assert cause in events.of("gap", reason="refused")[0]["detail"] and not events.of("attach")
+
+
+@pytest.mark.host_only
+@pytest.mark.parametrize("order", [1, -1], ids=["copy first", "copy last"])
+def test_vms_with_equal_extents_keep_their_own_layouts(proctap, beam, children, programs, workdir,
+                                                       order):
+    """One build with its markers, without them, and as a refused release. All load one driver."""
+    plain, refused = (Beam(workdir / name, children) for name in ("plain", "refused"))
+    subprocess.run([need("objcopy"), "-R", ".note.stapsdt", plain.smp], check=True)
+    refused.smp.write_bytes(later_release(plain.smp.read_bytes()))
+    drivers = build_tour(programs)
+    vms = {each: each.start(cwd=workdir) for each in [plain, beam, refused][::order]}
+    trace = proctap.trace(*(word for vm in vms.values() for word in ("-p", vm.pid)), "-m", DRIVERS,
+                          *binaries(drivers))
+    tours = {each: take_tour(vm) for each, vm in vms.items()}
+    events = trace.stop()
+    for each in plain, beam:
+        assert_same_tour(tour_in(events.of(pid=vms[each].pid)), tours[each])
+        assert events.of("marker", lambda e: e["args"].get("port_name") in ("0/1", "2/2"),
+                         pid=vms[each].pid)  # a built-in driver
+    assert not events.of("marker", pid=vms[refused].pid)
+    assert set(events.of("gap").values("file")) == {str(refused.smp)}

@@ -2,7 +2,7 @@
 // calls its own callbacks. Control command 1 blocks for 300 ms, and 2 calls `output`.
 //
 // With -DTWO_ROLES one function is two callbacks. With -DFILLED_LATER its table is empty until it
-// is loaded.
+// is loaded. With -DSET_LATER=N it sets one more member then, in the way that N has below.
 #include <erl_driver.h>
 #include <unistd.h>
 
@@ -52,5 +52,26 @@ DRIVER_INIT(odd) {
 }
 #else
 static ErlDrvEntry entry = ENTRY;
-DRIVER_INIT(odd) { return &entry; }
+
+#ifdef SET_LATER
+static void flush(ErlDrvData data) { outputs = 0; }
+__attribute__((noipa, unused)) static void set_flush(ErlDrvEntry* table) { table->flush = flush; }
+#endif
+
+#if SET_LATER == 4
+__attribute__((constructor)) static void construct(void) { set_flush(&entry); }
+#endif
+
+DRIVER_INIT(odd) {
+#if SET_LATER == 1
+  entry.flush = flush;
+#elif SET_LATER == 2
+  set_flush(&entry);
+#elif SET_LATER == 3  // to a function of another file
+  entry.finish = sync;
+#elif SET_LATER == 5  // no callback
+  entry.driver_flags = getpid() > 0 ? ERL_DRV_FLAG_SOFT_BUSY : 0;
+#endif
+  return &entry;
+}
 #endif
