@@ -48,8 +48,8 @@ def running_vm(file: Path) -> contextlib.AbstractContextManager[Process]:
     return running(folder / "erl", *flags, "-pa", folder, "-s", "ping_pong", "main")
 
 
-def traced_trips(bench: Workbench, vm: Process, trips: int) -> Sample:
-    with tracers.proctap(bench, "-p", vm.pid, "-m", f"{DRIVERS}*") as tracer:
+def traced_trips(bench: Workbench, vm: Process, trips: int, pattern: str = f"{DRIVERS}*") -> Sample:
+    with tracers.proctap(bench, "-p", vm.pid, "-m", pattern) as tracer:
         seconds = vm.work(trips)
         tracer.stop()
         fired = tracer.fired()
@@ -92,16 +92,18 @@ def ping_pong(bench: Workbench) -> list[Figure]:
                     f"{duration(base)}; {results['on_proctap']['hits']:,.0f} hits")]
 
 
+def added_per_event(bench: Workbench, trips: int, pattern: str, vm: Process) -> Sample:
+    """VMs differ in speed, so each round subtracts its own untraced time, taken around it."""
+    before = vm.work(trips)
+    traced = traced_trips(bench, vm, trips, pattern)
+    untraced = (before + vm.work(trips)) / 2
+    return {"time": (traced["time"] - untraced) / traced["hits"], "untraced": untraced / trips}
+
+
 def without_markers(bench: Workbench) -> list[Figure]:
     """the same ping-pong on Debian's own beam.smp, beside that with markers"""
     trips = bench.count(ROUND_TRIPS)
-
-    # The two VMs differ in speed, so each round subtracts its own untraced time, taken around it.
-    def per_event(vm: Process) -> Sample:
-        before = vm.work(trips)
-        traced = traced_trips(bench, vm, trips)
-        return {"time": (traced["time"] - (before + vm.work(trips)) / 2) / traced["hits"]}
-
+    per_event = partial(added_per_event, bench, trips, f"{DRIVERS}*")
     with running_vm(stock_beam(bench)) as stock, running_vm(beam(bench)) as marked:
         for vm in stock, marked:
             vm.work(trips)  # loads its modules
@@ -111,6 +113,21 @@ def without_markers(bench: Workbench) -> list[Figure]:
     check(ours > 0 and theirs > 0, "the machine is too busy to tell what tracing adds")
     return [at_most("target's cost per driver event: TCP ping-pong on a VM without markers",
                     ours / theirs, 1.25, "× that with markers", versus(ours, theirs))]
+
+
+def traffic(bench: Workbench) -> list[Figure]:
+    """beam:io in that ping-pong on Debian's own beam.smp, beside its driver events"""
+    trips = bench.count(ROUND_TRIPS)
+    with running_vm(stock_beam(bench)) as vm:
+        vm.work(trips)  # loads its modules
+        results = bench.medians({pattern: partial(added_per_event, bench, trips, pattern, vm)
+                                 for pattern in ("beam:io", f"{DRIVERS}*")})
+    ours, theirs = (results[pattern]["time"] for pattern in ("beam:io", f"{DRIVERS}*"))
+    check(ours > 0 and theirs > 0, "the machine is too busy to tell what tracing adds")
+    trip = duration(results["beam:io"]["untraced"])
+    return [Figure("target's cost per `beam:io` event: TCP ping-pong on a VM without markers",
+                   f"**{ours / theirs:.2f}× that of a driver event** ({versus(ours, theirs)}; "
+                   f"a round trip has four, and takes {trip} untraced)")]
 
 
 def startup(bench: Workbench) -> list[Figure]:

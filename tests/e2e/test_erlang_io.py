@@ -150,6 +150,29 @@ def test_distribution_agrees_with_getstat(proctap, stock_beam):
     assert tcp[-1]["args"]["process"] == owner
 
 
+if os.environ.get("PROCTAP_TEST_OTP") != "trixie":  # only its erlang-base is fetched
+    def test_ssl_counts_the_encrypted_bytes_of_the_connections_process(proctap, stock_beam):
+        vm = stock_beam.start()
+        vm.eval(f"""{{ok, _}} = application:ensure_all_started(ssl),
+            logger:set_primary_config(level, none),
+            Key = [{{key, {{namedCurve, secp256r1}}}}, {{digest, sha256}}],
+            Keys = public_key:pkix_test_data(#{{root => Key, peer => Key}}),
+            {{ok, Listener}} = ssl:listen(0, [binary, {LOOPBACK}, {{active, false}} | Keys]),
+            {{ok, {{_, Number}}}} = ssl:sockname(Listener),
+            spawn(fun() -> {{ok, Raw}} = ssl:transport_accept(Listener),
+                           {{ok, Server}} = ssl:handshake(Raw), {{ok, _}} = ssl:recv(Server, 100000),
+                           ssl:send(Server, "done"), timer:sleep(infinity) end)""")
+        trace = proctap.trace("-p", vm.pid, "-m", "beam:io")
+        port = vm.eval("""{ok, Tcp} = gen_tcp:connect({127, 0, 0, 1}, Number, [{active, false}]),
+            {ok, Client} = ssl:connect(Tcp, [{verify, verify_none}]),
+            ok = ssl:send(Client, <<0:800000>>), {ok, "done"} = ssl:recv(Client, 4), Tcp""")
+        owner = vm.eval("element(2, erlang:port_info(Tcp, connected))")
+        received, sent = octets(vm, "Tcp")
+        assert sent > 100_000 and owner != vm.eval("self()")
+        hits = stop(trace).of("marker", lambda hit: hit["args"]["port"] == port)
+        assert totals(hits, "process") == {("in", owner): received, ("out", owner): sent}
+
+
 def test_a_port_program_and_nothing_of_the_vms_own(proctap, stock_beam):
     vm = stock_beam.start()
     me = vm.eval("self()")
