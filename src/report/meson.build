@@ -21,9 +21,13 @@ report_lib = static_library(
   'model/connections.cpp', 'model/erlang.cpp', 'model/event_values.cpp', 'model/findings.cpp',
   'model/gaps.cpp', 'model/markers.cpp', 'model/processes.cpp', 'model/runs.cpp', 'model/sample.cpp',
   'model/self_time.cpp', 'model/stacks.cpp',
+  'model/cause.cpp', 'model/deaths.cpp', 'model/incidents.cpp', 'model/own_time.cpp',
+  'model/repeats.cpp', 'model/rerun.cpp',
   'render/destination.cpp', 'render/erlang_json.cpp', 'render/erlang_text.cpp', 'render/folded.cpp',
   'render/html.cpp', 'render/json_report.cpp', 'render/json_writer.cpp',
   'render/perfetto.cpp', 'render/table.cpp', 'render/text_report.cpp',
+  'render/deaths_text.cpp', 'render/hits_text.cpp', 'render/process_json.cpp',
+  'render/process_text.cpp',
   dependencies: [base, json],
 )
 report = declare_dependency(link_with: report_lib, dependencies: base)

@@ -6,6 +6,7 @@
 
 #include "base/duration_text.h"
 #include "base/shell_word.h"
+#include "base/text.h"
 
 namespace proctap::report {
 
@@ -29,14 +30,19 @@ std::string size_text(std::uint64_t bytes) {
   return three_digits(amount).append(kUnits.at(unit));
 }
 
+std::span<const std::string_view> without_padding(std::span<const std::string_view> argv) {
+  constexpr std::size_t kMostEmptyArguments = 4;  // that a real command line is taken to end with
+  std::size_t kept = argv.size();
+  while (kept > 1 && trim(argv[kept - 1]).empty()) --kept;
+  const bool is_title = kept == 1 && argv.front().find(' ') != std::string_view::npos;
+  return is_title || argv.size() - kept > kMostEmptyArguments ? argv.first(kept) : argv;
+}
+
 std::string command_text(std::span<const std::string> argv) {
   if (argv.empty()) return {};
   std::string_view program = argv.front();
-  // A title that a process gave itself, such as "sshd: ann@pts/0", is no path, and the zeros
-  // that pad it are no arguments.
-  if (program.find(' ') != std::string_view::npos) {
-    while (argv.back().empty()) argv = argv.first(argv.size() - 1);
-  } else if (!program.ends_with('/')) {
+  // A title that a process gave itself is no path.
+  if (program.find(' ') == std::string_view::npos && !program.ends_with('/')) {
     program.remove_prefix(program.rfind('/') + 1);
   }
   std::string text(program);

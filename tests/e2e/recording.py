@@ -8,6 +8,7 @@ from harness import REPO, parse_events
 SAMPLE = REPO / "tests/recordings/schema-1.jsonl"
 SECOND = 10**9
 MS = 10**6
+NARROW = {"COLUMNS": "80"}
 NASTY = "</script><img src=x onerror=\"document.title='run'\"><!--\x1b[2J\x9b\u202e\r\n"
 
 
@@ -45,20 +46,24 @@ class Recording:
         self.add("fork", at, **child, ptid=parent["pid"])
         return child
 
-    def spawn(self, at, pid, argv, parent=None):
+    def spawn(self, at, pid, argv, parent=None, **more):
         process = self.fork(at, pid, parent) if parent else self.process(pid, at)
         process["comm"] = argv[0][:15]
-        self.add("exec", at + 1000 * bool(parent), **process, uid=0, exe=f"/bin/{process['comm']}",
-                 filename=argv[0], argv=argv, cwd="/src", cgroup="/")
+        fields = dict(uid=0, exe=f"/bin/{process['comm']}", filename=f"/bin/{process['comm']}",
+                      argv=argv, cwd="/src", cgroup="/")
+        self.add("exec", at + 1000 * bool(parent), **process, **fields | more)
         return process
 
-    def exit(self, at, process, code=0, signal=None):
+    def exit(self, at, process, code=0, signal=None, **more):
         duration = self._uptime + at - int(process["proc_id"].split("-")[1])
         status = dict(signal=signal, core_dumped=True) if signal else dict(exit_code=code)
         fields = {key: value for key, value in process.items() if key != "parent_id"}
         self.add("exit", at, **fields, exe=f"/bin/{process['comm']}", **status,
                  duration_ns=duration, user_ns=duration // 2, system_ns=duration // 4,
-                 max_rss_kb=2048)
+                 max_rss_kb=2048, **more)
+
+    def about(self, kind, at, process, **fields):
+        self.add(kind, at, **{key: process[key] for key in ("pid", "proc_id", "comm")}, **fields)
 
     def hit(self, at, process, marker, args, duration=None, **more):
         provider, name = marker.split(":", 1)
@@ -93,6 +98,12 @@ class Recording:
         path.write_bytes(self.bytes(first, last))
         parse_events(self.bytes(0, 300))
         return path
+
+
+def sender(process):
+    """A process as `killed_by` has it."""
+    return {**{key: process[key] for key in ("pid", "proc_id", "comm")},
+            "exe": f"/bin/{process['comm']}", "uid": 1000}
 
 
 def build():

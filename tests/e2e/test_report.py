@@ -1,11 +1,15 @@
 """What `proctap report` says."""
 
+import os
+import pty
 import re
+import termios
 import unicodedata
 
 import pytest
 
-from recording import MS, NASTY, SECOND, Recording, build, hostile, output_of, report_of, section
+from recording import (MS, NARROW, NASTY, SECOND, Recording, build, hostile, output_of, report_of,
+                       section)
 
 pytestmark = pytest.mark.host_only
 
@@ -17,6 +21,13 @@ def columns(line):
 def test_text_of_a_build(proctap, tmp_path):
     assert output_of(proctap, "report", "--top", 2, build().save(tmp_path / "a")) == """\
 Nothing was lost.
+
+Deaths
+pid 12: cc -c bad.c
+  It had a segmentation fault (SIGSEGV).
+  That was at 2026-03-01T00:00:00.320Z, after 300ms, and it dumped core.
+  To run it again:
+    (cd /src && /bin/cc -c bad.c)
 
 Recorded   1.00s from 2026-03-01T00:00:00Z on example, 17 events
 Processes  6, of which 2 failed; those that ended used 1.73s of CPU
@@ -35,10 +46,16 @@ PID   TIME    CPU    RSS  STATUS        COMMAND
  12  300ms  225ms  2.00M  SIGSEGV core  cc -c bad.c
  10  1.00s  750ms  2.00M  exit 2        make -j2
 
-Slowest processes
-PID   TIME    CPU    RSS  STATUS  COMMAND
- 10  1.00s  750ms  2.00M  exit 2  make -j2
- 11  900ms  675ms  2.00M  exit 0  cc -c 'good file.c'
+Critical path of pid 10, 1.00s
+PID   START    OWN  SHARE  COMMAND
+ 10     0ns  100ms  10.0%  make -j2
+ 11  10.0ms  800ms  80.0%  cc -c 'good file.c'
+... and 1 shorter step, 100ms in all; see --full
+
+Slowest processes, by their own time
+PID    OWN   TIME    CPU  STATUS   COMMAND
+ 11  800ms  900ms  675ms  exit 0   cc -c 'good file.c'
+ 12  300ms  300ms  225ms  SIGSEGV  cc -c bad.c
 
 CPU by program
 COUNT    CPU  SHARE  PROGRAM
@@ -65,7 +82,8 @@ def test_processes_as_json(proctap, tmp_path):
         "cwd": "/src", "uid": 0, "hits": 0, "state": "ended", "signal": "SIGSEGV",
         "core_dumped": True, "user_ns": 150 * MS, "system_ns": 75 * MS, "max_rss_kb": 2048,
         "depth": 1, "started": "2026-03-01T00:00:00.020000000Z", "offset_ns": 20 * MS,
-        "duration_ns": 300 * MS,
+        "duration_ns": 300 * MS, "own_ns": 300 * MS, "command": "cc -c bad.c", "routine": False,
+        "cause": "had a segmentation fault (SIGSEGV)", "rerun": "(cd /src && /bin/cc -c bad.c)",
     }
     assert [it["state"] for it in report["processes"][4:]] == ["ended", "running"]
     assert report["processes"][4]["inherited"]
@@ -95,7 +113,7 @@ def test_a_chain_of_any_depth_and_a_ring_of_parents(proctap, tmp_path):
     recording.lines[1]["parent_id"] = process["proc_id"]
     path = recording.save(tmp_path / "a")
     assert [it["depth"] for it in report_of(proctap, path)["processes"]] == list(range(30_000))
-    assert max(map(len, output_of(proctap, "report", path).splitlines())) <= 80
+    assert max(map(len, output_of(proctap, "report", path, env=NARROW).splitlines())) <= 80
 
 
 def test_a_large_tree_shows_failures_and_says_what_it_leaves_out(proctap, tmp_path):
@@ -141,12 +159,15 @@ def test_markers_and_spans(proctap, tmp_path):
         "1 marker never fired; see --full"]
     assert section(text, "Spans") == ["100 1 5.05s 50.0ms 90.0ms 99.0ms 100ms db:query"]
     assert section(text, "Slowest spans") == [
-        "1m41s+ 10 query sql=stuck id=18446744073709551615", "100ms 10 query SELECT 100"]
+        "100ms 10 query SELECT 100", "99.0ms 10 query SELECT 99"]
+    assert section(text, "Unfinished spans") == [
+        "1m41s+ 10 query sql=stuck id=18446744073709551615"]
     report = report_of(proctap, path)
     assert report["spans"] == [dict(
         provider="db", name="query", count=100, unfinished=1, sum_ns=5050 * MS, p50_ns=50 * MS,
         p90_ns=90 * MS, p99_ns=99 * MS, max_ns=100 * MS, from_buckets=False)]
-    assert report["slowest_spans"][0]["args"] == {"sql": "stuck", "id": 2**64 - 1}
+    assert report["slowest_spans"][0]["args"] == {"sql": "SELECT 100"}
+    assert report["unfinished_spans"][0]["args"] == {"sql": "stuck", "id": 2**64 - 1}
 
 
 def test_stats_add_up_over_intervals(proctap, tmp_path):
@@ -161,13 +182,63 @@ def test_stats_add_up_over_intervals(proctap, tmp_path):
     text = output_of(proctap, "report", recording.end(2 * SECOND).save(tmp_path / "a"))
     assert section(text, "Markers")[0] == "14 - - - db:read"
     assert section(text, "Spans") == ["20 2 18.0us <512ns <512ns <8.19us <8.19us db:query"]
-    assert section(text, "Counts by key") == ["10 - db:read file=a", "4 - db:read (other)"]
+    assert section(text, "Counts by key") == ["10 5.0 db:read file=a", "4 2.0 db:read (other)"]
+
+
+def test_keys_rank_by_total_time_or_by_their_sum_and_a_sliver_has_no_rate(proctap, tmp_path):
+    recording = Recording()
+
+    def row(at, interval, name, count, keys, **more):
+        recording.add("stats", at, provider="db", name=name, interval_ns=interval, count=count,
+                      by=",".join(keys), key=",".join(keys.values()), keys=keys, **more)
+
+    def spans(total):
+        return dict(sum_ns=total, p50_ns=1, p99_ns=1, unfinished=0,
+                    buckets=[dict(le_ns=2**20, count=1)])
+
+    row(SECOND, SECOND, "query", 900, dict(sql="often"), **spans(100 * MS))
+    row(SECOND, SECOND, "query", 2, dict(sql="heavy"), **spans(890 * MS))
+    row(SECOND, SECOND, "read", 50, dict(file="a,b", user="c"), sum_of="bytes", sum=-7)
+    row(SECOND, SECOND, "read", 3, dict(file="a", user="b,c"), sum_of="bytes", sum=4000)
+    row(SECOND + 3 * MS, 3 * MS, "query", 1, dict(sql="last"), **spans(10 * MS))
+    row(SECOND + 3 * MS, 3 * MS, "read", 1, dict(file="a", user="b,c"), sum_of="bytes", sum=96)
+    path = recording.end(SECOND + 3 * MS).save(tmp_path / "a")
+    text = output_of(proctap, "report", path)
+    assert section(text, "Time by key") == ["890ms 89.0% 2 2.0 db:query sql=heavy",
+                                            "100ms 10.0% 900 900 db:query sql=often",
+                                            "10.0ms 1.0% 1 - db:query sql=last"]
+    assert section(text, "Counts by key") == ["4 3.0 4,096 db:read file=a user=b,c",
+                                              "50 50.0 -7 db:read file=a,b user=c"]
+    keys = report_of(proctap, path)["keys"]
+    assert [(it["key"], it["peak_per_s"]) for it in keys[:3]] == [
+        ("heavy", 2), ("often", 900), ("last", None)]
+    assert keys[3] == dict(provider="db", name="read", by="file,user", key="a,b,c", count=4,
+                           keys=dict(file="a", user="b,c"), sum_ns=None, sum_of="bytes", sum=4096,
+                           peak_per_s=3)
+
+
+def test_text_is_cut_for_a_terminal_and_not_for_a_pipe(proctap, tmp_path):
+    recording = Recording()
+    argv = ["cc", *(f"-DOPTION_{n}" for n in range(100))]
+    recording.spawn(0, 10, argv)
+    path = recording.end(MS).save(tmp_path / "a")
+    assert " ".join(argv) in output_of(proctap, "report", path)
+    controller, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (24, 120))
+    assert proctap.run("report", path, stdout=terminal).returncode == 0
+    os.close(terminal)
+    with open(controller, "rb", buffering=0) as screen:
+        shown = b""
+        while b"-DOPTION_99\r\n" not in shown:
+            shown += screen.read(4096)
+    assert max(map(len, shown.splitlines())) == 120
 
 
 def test_a_targets_text_stays_text_and_fits(proctap, tmp_path):
     path = hostile().save(tmp_path / "a")
-    text = output_of(proctap, "report", path)
-    assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]", text)
+    text = output_of(proctap, "report", path, env=NARROW)
+    piped = output_of(proctap, "report", path)
+    assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]", text + piped)
     assert "\\x1b[2J" in text
     assert max(map(columns, text.splitlines())) == 80
     assert output_of(proctap, "report", "--json", path).isascii()

@@ -54,18 +54,19 @@ def test_as_json(proctap, tmp_path):
     erlang = report_of(proctap, with_erlang().save(tmp_path / "a"))["erlang"]
     assert [row["peer"] for row in erlang["connections"]] == [
         "[2001:db8::7]:4001", "10.0.0.2:4000", "cat"]
+    vm = dict(pid=10, proc_id="10-1000000000000")
     assert erlang["connections"][1] == dict(
-        pid=10, kind="tcp", port="#Port<0.5>", process="<0.81.0>", peer="10.0.0.2:4000",
+        vm, kind="tcp", port="#Port<0.5>", process="<0.81.0>", peer="10.0.0.2:4000",
         local="10.0.0.1:80", bytes_in=12_000, bytes_out=2, reads=2, writes=1)
     assert [(row["peer"], row["bytes_out"]) for row in erlang["files"]] == [
         ("/var/log/shop.log", 10**6)]
     assert erlang["drivers"] == [
         dict(driver="spawn", calls=3, bytes=69, output_bytes=64, control_bytes=5)]
     assert erlang["slowest_callbacks"][0] == dict(
-        pid=10, callback="control", driver="spawn", process="<0.84.0>", port="#Port<0.6>",
+        vm, callback="control", driver="spawn", process="<0.84.0>", port="#Port<0.6>",
         port_name="cat", offset_ns=10 * MS, duration_ns=300 * MS, unfinished=False)
-    assert erlang["openers"] == [dict(pid=10, process="<0.84.0>", ports=1, drivers=["spawn"])]
-    assert erlang["crashes"][1] == dict(reason="killed", count=1, pid=10, process="<0.93.0>")
+    assert erlang["openers"] == [dict(vm, process="<0.84.0>", ports=1, drivers=["spawn"])]
+    assert erlang["crashes"][1] == dict(vm, reason="killed", count=1, process="<0.93.0>")
 
 
 def test_a_port_from_before_the_trace_has_its_true_driver_or_none(proctap, tmp_path):

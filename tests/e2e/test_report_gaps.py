@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from recording import MS, NASTY, SECOND, Recording, output_of, report_of, with_gaps
+from recording import MS, NARROW, NASTY, SECOND, Recording, output_of, report_of, with_gaps
 
 pytestmark = pytest.mark.host_only
 
@@ -68,7 +68,7 @@ def test_a_flood_takes_a_few_lines_and_is_counted_exactly(proctap, tmp_path):
         recording.add("warning", number, cause=f"{number}{NASTY}", hint=NASTY)
     recording.gap(MS, 9999, "refused", "/rare")
     path = recording.end(SECOND, gaps=5001).save(tmp_path / "a")
-    head = output_of(proctap, "report", path).split("\n\n")[0].splitlines()
+    head = output_of(proctap, "report", path, env=NARROW).split("\n\n")[0].splitlines()
     assert len(head) < 50 and all(line.isprintable() and len(line) <= 80 for line in head)
     assert head[2].startswith("    - refused") and "4,995 more warnings" in head[-1]
     report = report_of(proctap, path)

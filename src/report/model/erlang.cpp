@@ -39,6 +39,13 @@ std::string without_ids(std::string reason) {
 
 }  // namespace
 
+std::optional<std::string> crash_reason(const event::Marker& marker) {
+  if (marker.info->provider != "erlang" || marker.info->name != "process__exit") return {};
+  const auto reason = text_argument(marker, "reason");
+  if (!reason || !is_crash(*reason)) return {};
+  return without_ids(clipped(*reason, kLongestExitReason));
+}
+
 bool Erlang::write(const Event& event) {
   if (const auto* const span = std::get_if<event::Span>(&event.body)) {
     const MarkerInfo& info = *span->marker.info;
@@ -99,9 +106,8 @@ void Erlang::set_driver(Port& port, const DriverName& driver) {
 
 void Erlang::add_callback(const event::Span& span) {
   const event::Marker& marker = span.marker;
-  SlowCallback call{marker.process.pid,
+  SlowCallback call{processes_.current(),
                     runs_.now() - static_cast<std::int64_t>(span.duration_ns),
-                    span.unfinished,
                     text_argument(marker, "callback"),
                     text_argument(marker, "driver"),
                     text_argument(marker, "process"),
@@ -112,6 +118,7 @@ void Erlang::add_callback(const event::Span& span) {
       port != ports.end()) {
     set_driver(port->second, call.driver);
   }
+  if (span.unfinished) return;
   slowest_callbacks.emplace(span.duration_ns, std::move(call));
   if (slowest_callbacks.size() > slowest_kept_) {
     slowest_callbacks.erase(std::prev(slowest_callbacks.end()));
@@ -129,12 +136,12 @@ void Erlang::add_opening(const event::Marker& marker, Opening source, const Driv
 }
 
 void Erlang::add_exit(const event::Marker& marker) {
-  const auto reason = text_argument(marker, "reason");
-  if (!reason || !is_crash(*reason)) return;
+  const auto reason = crash_reason(marker);
+  if (!reason) return;
   rows_dropped += make_room(crashes, kMaxRows, [](const auto& row) { return row.second.count; });
-  Crashes& row = crashes[without_ids(clipped(*reason, kLongestExitReason))];
+  Crashes& row = crashes[*reason];
   if (row.count++ > 0) return;
-  row.pid = marker.process.pid;
+  row.vm = processes_.current();
   row.process = text_argument(marker, "process");
 }
 

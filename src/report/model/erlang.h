@@ -44,18 +44,20 @@ struct PortOpener {
 };
 
 struct SlowCallback {
-  std::int32_t pid = 0;
+  const ProcessRecord* vm = nullptr;
   Moment start = 0;
-  bool unfinished = false;
   std::optional<std::string> callback, driver, process, port, port_name;
 };
 
 struct Crashes {
   std::uint64_t count = 0;
   // Of the first.
-  std::int32_t pid = 0;
+  const ProcessRecord* vm = nullptr;
   std::optional<std::string> process;
 };
+
+// The row of Erlang::crashes that a hit counts in; none if it is no crash.
+std::optional<std::string> crash_reason(const event::Marker& marker);
 
 class Erlang final : public Sink {
  public:
@@ -75,7 +77,7 @@ class Erlang final : public Sink {
   std::map<DriverName, DriverLoad> drivers;
   std::map<Id, Port> ports;
   std::map<Id, PortOpener> openers;
-  std::multimap<std::uint64_t, SlowCallback, std::greater<>> slowest_callbacks;  // by duration
+  std::multimap<std::uint64_t, SlowCallback, std::greater<>> slowest_callbacks;  // finished ones
   std::map<std::string, Crashes> crashes;  // by reason, with "_" for each id in it
   std::uint64_t rows_dropped = 0;
 

@@ -124,20 +124,31 @@ Subject subject_of(const EventBody& body) {
   return std::visit([](const auto& typed) { return subject(typed); }, body);
 }
 
-std::optional<std::string> text_of(Text value) {
+std::optional<std::string> bytes_of(Text value) {
   if (!is_there(value.state)) return std::nullopt;
   const bool cut = value.state == ValueState::truncated;
-  return valid_utf8(cut ? without_cut_character(value.text) : value.text);
+  return std::string(cut ? without_cut_character(value.text) : value.text);
+}
+
+std::optional<std::vector<std::string>> bytes_of(const Argv& argv) {
+  if (!is_there(argv.state)) return std::nullopt;
+  std::vector<std::string> words(argv.words.begin(), argv.words.end());
+  if (argv.state == ValueState::truncated && !words.empty()) {
+    words.back() = without_cut_character(argv.words.back());
+  }
+  return words;
+}
+
+std::optional<std::string> text_of(Text value) {
+  std::optional<std::string> text = bytes_of(value);
+  if (text && !is_utf8(*text)) text = valid_utf8(*text);
+  return text;
 }
 
 std::optional<std::vector<std::string>> words_of(const Argv& argv) {
-  if (!is_there(argv.state)) return std::nullopt;
-  std::vector<std::string> words;
-  words.reserve(argv.words.size());
-  for (const std::string_view& word : argv.words) {
-    const bool cut = argv.state == ValueState::truncated && &word == &argv.words.back();
-    words.push_back(valid_utf8(cut ? without_cut_character(word) : word));
-  }
+  std::optional<std::vector<std::string>> words = bytes_of(argv);
+  if (!words) return words;
+  for (std::string& word : *words) word = valid_utf8(word);
   return words;
 }
 
@@ -155,6 +166,45 @@ std::string marker_name(std::string_view provider, std::string_view name) {
 std::optional<std::string> key_of(const event::Stats& stats) {
   if (!stats.key) return std::nullopt;
   return text_of(*stats.key).value_or("null");
+}
+
+std::string key_text(const event::Stats& stats) {
+  if (stats.by.empty()) return {};
+  const std::optional<std::string> key = key_of(stats);
+  if (!key) return "(other)";
+  if (stats.keys.empty()) return fmt::format("{}={}", valid_utf8(stats.by), *key);
+  std::string text;
+  for (const NamedText& part : stats.keys) {
+    text += fmt::format("{}{}={}", text.empty() ? "" : " ", valid_utf8(part.name),
+                        text_of(part.value).value_or("null"));
+  }
+  return text;
+}
+
+void append_hit(std::string& text, const event::Marker& marker, std::size_t most) {
+  const std::size_t limit = text.size() + most;
+  const auto add = [&](std::string_view part) { text += part.substr(0, limit + 1 - text.size()); };
+  const MarkerInfo& info = *marker.info;
+  add(info.module.empty() ? info.provider : info.module);
+  add(":");
+  add(info.name);
+  const Value* value = marker.args.data();
+  for (const Parameter& parameter : info.parameters) {
+    add(" ");
+    add(parameter.name);
+    add("=");
+    if (!is_there(value->state)) {
+      add("null");
+    } else if (parameter.type == ArgType::str) {
+      add(value->text);
+    } else {
+      add(argument_text(parameter.type, *value));
+    }
+    ++value;
+  }
+  if (text.size() <= limit) return;
+  text.resize(without_cut_character(std::string_view(text).substr(0, limit)).size());
+  text += "...";
 }
 
 std::vector<Argument> arguments_of(const event::Marker& marker) {

@@ -23,6 +23,10 @@ Subject subject_of(const EventBody& body);
 std::optional<std::string> text_of(Text value);
 std::optional<std::vector<std::string>> words_of(const Argv& argv);
 
+// The same, as the target's own bytes.
+std::optional<std::string> bytes_of(Text value);
+std::optional<std::vector<std::string>> bytes_of(const Argv& argv);
+
 // Valid UTF-8 that ends in "..." if `text` has more than `most` bytes.
 std::string clipped(std::string_view text, std::size_t most);
 
@@ -35,12 +39,18 @@ inline std::string marker_name(const event::Marker& marker) {
 // The key of a row that is split by one; none in the row for all other values.
 std::optional<std::string> key_of(const event::Stats& stats);
 
+// "a=1 b=2", or "(other)". Empty if the row is not split.
+std::string key_text(const event::Stats& stats);
+
 struct Argument {
   std::string name;
   std::string value;  // a string's text, or else JSON
   bool is_string = false;
 };
 std::vector<Argument> arguments_of(const event::Marker& marker);
+
+// Appends "provider:name arg=value ...", cut at about `most` bytes. It has the target's own bytes.
+void append_hit(std::string& text, const event::Marker& marker, std::size_t most);
 
 // None if the hit has no text of that name, or it is empty.
 std::optional<std::string> text_argument(const event::Marker& marker, std::string_view name);

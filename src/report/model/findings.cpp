@@ -2,7 +2,9 @@
 
 #include <tuple>
 
+#include "base/value_text.h"
 #include "report/model/ranking.h"
+#include "report/words.h"
 
 namespace proctap::report {
 
@@ -19,7 +21,7 @@ std::map<std::string, Program> Findings::programs() const {
   for (const ProcessRecord& process : processes.all()) {
     if (!process.ending) continue;
     const std::optional<std::string>& exe = process.image->exe;
-    Program& program = programs[exe ? exe->substr(exe->rfind('/') + 1) : process.comm];
+    Program& program = programs[exe ? valid_utf8(base_name(*exe)) : process.comm];
     ++program.count;
     program.cpu_ns += process.cpu_ns().value_or(0);
   }
@@ -32,10 +34,17 @@ std::uint64_t Findings::cpu_ns() const {
   return total;
 }
 
+bool JobFindings::write(const Event& event) {
+  return markers.write(event) && erlang.write(event) && connections.write(event);
+}
+
 bool Findings::write(const Event& event) {
-  return runs.write(event) && gaps.write(event) && warnings.write(event) &&
-         processes.write(event) && markers.write(event) && erlang.write(event) &&
-         connections.write(event);
+  runs.write(event);
+  while (jobs.size() < runs.jobs().size()) {
+    jobs.emplace_back(runs.jobs()[jobs.size()], runs, processes, top);
+  }
+  return gaps.write(event) && warnings.write(event) && processes.write(event) &&
+         deaths.write(event) && incidents.write(event) && jobs[runs.job()].write(event);
 }
 
 }  // namespace proctap::report

@@ -3,13 +3,16 @@
 #pragma once
 
 #include <cstddef>
+#include <deque>
 #include <map>
 #include <string>
 #include <vector>
 
 #include "report/model/connections.h"
+#include "report/model/deaths.h"
 #include "report/model/erlang.h"
 #include "report/model/gaps.h"
+#include "report/model/incidents.h"
 #include "report/model/markers.h"
 #include "report/model/processes.h"
 #include "report/model/runs.h"
@@ -24,6 +27,24 @@ struct Program {
   std::uint64_t cpu_ns = 0;
 };
 
+// What the hits and the statistics of one job say. Jobs may share a hit, so theirs are not added
+// up.
+struct JobFindings final : Sink {
+  // `runs` and `processes` must be given each event first.
+  JobFindings(std::string_view job, const Runs& runs, const Processes& processes, std::size_t top)
+      : name(job),
+        markers(runs, processes, top),
+        erlang(runs, processes, top),
+        connections(processes) {}
+
+  bool write(const Event& event) override;
+
+  std::string name;  // empty for the lines without a job, which any `summary` is among
+  Markers markers;
+  Erlang erlang;
+  Connections connections;
+};
+
 struct Findings final : Sink {
   explicit Findings(std::size_t rows = kDefaultTop) : top(rows) {}
 
@@ -34,9 +55,9 @@ struct Findings final : Sink {
   Gaps gaps{runs};
   Warnings warnings;
   Processes processes{runs};
-  Markers markers{runs, top};
-  Erlang erlang{runs, processes, top};
-  Connections connections{processes};
+  Deaths deaths{runs, processes, top};
+  Incidents incidents{runs, processes};
+  std::deque<JobFindings> jobs;  // as Runs::jobs()
 
   // The `top` longest-lived of those that ended.
   [[nodiscard]] std::vector<const ProcessRecord*> slowest_processes() const;

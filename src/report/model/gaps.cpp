@@ -37,7 +37,7 @@ GapRecord::GapRecord(const event::Gap& gap, Moment time)
 bool Gaps::write(const Event& event) {
   const auto* const line = std::get_if<event::Gap>(&event.body);
   if (line == nullptr) return true;
-  const std::pair key(runs_.run(), line->id);
+  const std::tuple key(runs_.run(), runs_.job(), line->id);
   if (const auto known = open_.find(key); known != open_.end()) {
     if (!line->duration_ns) return true;  // a later file repeats it
     GapRow& row = rows_[known->second.row];
@@ -50,7 +50,7 @@ bool Gaps::write(const Event& event) {
   const std::size_t position = row_for(gap);
   GapRow& row = rows_[position];
   add_to(row.count, gap.count);
-  add_to(counted_by_run_[key.first], gap.count);
+  add_to(counted_by_run_[runs_.run()], gap.count);
   add_to(row.duration_ns, line->duration_ns.value_or(0));
   if (gap.end) return true;
   ++row.open;

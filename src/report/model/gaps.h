@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -46,7 +47,8 @@ class Gaps final : public Sink {
     GapRecord gap;
     std::size_t row;
   };
-  using OpenById = std::map<std::pair<std::size_t, std::uint64_t>, Open>;  // by run and id
+  // By run, job and id.
+  using OpenById = std::map<std::tuple<std::size_t, std::size_t, std::uint64_t>, Open>;
 
   // `runs` must be given each event first.
   explicit Gaps(const Runs& runs) : runs_(runs) {}

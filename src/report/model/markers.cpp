@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <climits>
+#include <utility>
 
 #include "base/value_text.h"
 #include "report/model/ranking.h"
@@ -45,6 +46,14 @@ std::optional<std::uint64_t> Histogram::percentile(unsigned percent) const {
   return std::nullopt;
 }
 
+std::optional<double> Slivers::rate_of(const event::Stats& stats, Moment time) {
+  if (std::exchange(time_, time) != time || stats.interval_ns != interval_ns_) {
+    earlier_ns_ = std::exchange(interval_ns_, stats.interval_ns);
+  }
+  if (interval_ns_ < (earlier_ns_ > 1 ? earlier_ns_ / 2 : kShortestNs)) return std::nullopt;
+  return static_cast<double>(stats.count) * 1e9 / static_cast<double>(interval_ns_);
+}
+
 bool Markers::write(const Event& event) {
   if (const auto* const marker = std::get_if<event::Marker>(&event.body)) {
     MarkerTotals& totals = row_for(counts, marker_name(*marker));
@@ -72,13 +81,14 @@ void Markers::add_span(const event::Span& span) {
     totals.sum_ns += duration;
     totals.durations.add(duration);
   }
-  if (slowest.size() >= slowest_kept_) {
-    if (slowest.empty() || duration <= slowest.rbegin()->first) return;
-    slowest.erase(std::prev(slowest.end()));
+  SlowSpans& longest = span.unfinished ? unfinished : slowest;
+  if (longest.size() >= slowest_kept_) {
+    if (longest.empty() || duration <= longest.rbegin()->first) return;
+    longest.erase(std::prev(longest.end()));
   }
-  slowest.emplace(duration, SlowSpan{marker_name(marker), marker.process.pid, marker.tid,
-                                     runs_.now() - static_cast<std::int64_t>(duration),
-                                     span.unfinished, arguments_of(marker)});
+  longest.emplace(
+      duration, SlowSpan{marker_name(marker), processes_.current(), marker.tid,
+                         runs_.now() - static_cast<std::int64_t>(duration), arguments_of(marker)});
 }
 
 void Markers::add_stats(const event::Stats& stats) {
@@ -93,11 +103,33 @@ void Markers::add_stats(const event::Stats& stats) {
   } else {
     row_for(counts, name).count += stats.count;
   }
-  if (stats.by.empty()) return;
-  keys_dropped += make_room(keys, kMaxKeys, [](const auto& row) { return row.second.count; });
-  KeyTotals& totals = keys[{name, valid_utf8(stats.by), key_of(stats)}];
+  const std::optional<double> rate = slivers_.rate_of(stats, runs_.now());
+  if (!stats.by.empty() || !stats.sum_of.empty()) add_key(stats, name, rate);
+}
+
+void Markers::add_key(const event::Stats& stats, std::string name, std::optional<double> rate) {
+  KeyRows& rows = stats.is_span ? span_keys : marker_keys;
+  keys_dropped += make_room(rows, kMaxKeys, [](const auto& row) { return row.second.weight(); });
+  const auto [row, is_new] =
+      rows.try_emplace({std::move(name), key_text(stats), valid_utf8(stats.sum_of)});
+  KeyTotals& totals = row->second;
+  if (is_new) {
+    totals.by = valid_utf8(stats.by);
+    totals.value = key_of(stats);
+    for (const NamedText& key : stats.keys) {
+      totals.keys.emplace_back(valid_utf8(key.name), text_of(key.value));
+    }
+  }
   totals.count += stats.count;
+  totals.unfinished += stats.unfinished;
+  // It wraps around as the kernel's does.
+  totals.sum = static_cast<std::int64_t>(static_cast<std::uint64_t>(totals.sum) +
+                                         static_cast<std::uint64_t>(stats.sum));
+  totals.peak_per_s = std::max(totals.peak_per_s, rate);
   if (stats.is_span) totals.sum_ns = totals.sum_ns.value_or(0) + stats.sum_ns;
+  if (!stats.buckets.empty()) {
+    totals.max_ns = std::max(totals.max_ns.value_or(0), stats.buckets.back().upper_ns);
+  }
 }
 
 void Markers::add_summary(const event::Summary& summary) {

@@ -5,33 +5,102 @@
 
 #include <algorithm>
 
+#include "base/joined.h"
 #include "base/signal_name.h"
+#include "base/text.h"
 #include "base/value_text.h"
 #include "report/words.h"
 
 namespace proctap::report {
 namespace {
 
+constexpr std::size_t kLongestTitle = 1024;
+
 // `body` is an `exec` or a `present`.
 template <typename Body>
-void set_image(ProcessRecord& process, const Body& body, Moment time) {
-  if (time < process.image_time) return;
-  Image image{.argv = words_of(body.argv), .exe = text_of(body.exe)};
-  if constexpr (requires { body.cwd; }) image.cwd = text_of(body.cwd);
+Image image_of(const Body& body) {
+  Image image{.argv = bytes_of(body.argv), .exe = bytes_of(body.exe)};
+  if constexpr (requires { body.cwd; }) {
+    image.filename = bytes_of(body.filename);
+    image.cwd = bytes_of(body.cwd);
+    image.paths_cut =
+        body.filename.state == ValueState::truncated || body.cwd.state == ValueState::truncated;
+  }
+  image.paths_cut = image.paths_cut || body.exe.state == ValueState::truncated;
   if (!body.container_id.empty()) image.container_id = valid_utf8(body.container_id);
   if (body.uid != kUnknownUid) image.uid = body.uid;
   if (const std::string_view flaw = flaw_of(body.argv); !flaw.empty()) image.argv_partial = flaw;
+  if (body.env) {
+    image.env_cut = body.env->truncated;
+    std::vector<Variable>& env = image.env.emplace();
+    for (const NamedText& variable : body.env->variables) {
+      env.push_back({std::string(variable.name), bytes_of(variable.value),
+                     variable.value.state == ValueState::whole && !variable.redacted});
+    }
+  }
+  return image;
+}
+
+void set_image(ProcessRecord& process, Image image, Moment time) {
+  if (time < process.image_time) return;
   process.image = std::make_shared<const Image>(std::move(image));
   process.image_time = time;
   process.inherited = false;
+  process.failed_exec.clear();
+  if (time >= process.title_time) process.title.clear();
+}
+
+// Jobs may record more or less of one exec. `other` must be of the program that it runs now.
+void complete_image(ProcessRecord& process, Image other) {
+  Image image = *process.image;
+  if (!image.argv) {
+    image.argv = std::move(other.argv);
+    image.argv_partial = std::move(other.argv_partial);
+  }
+  if (other.env) {
+    std::vector<Variable>& env = image.env ? *image.env : image.env.emplace();
+    const auto known = static_cast<std::ptrdiff_t>(env.size());
+    for (Variable& variable : *other.env) {
+      if (std::ranges::count(env.begin(), env.begin() + known, variable.name, &Variable::name) ==
+          0) {
+        env.push_back(std::move(variable));
+      }
+    }
+  }
+  process.image = std::make_shared<const Image>(std::move(image));
+}
+
+void add_exec(ProcessRecord& process, const event::Exec& exec, Moment time, bool is_repeat) {
+  Image image = image_of(exec);
+  if (!is_repeat) {
+    set_image(process, std::move(image), time);
+  } else if (image.filename == process.image->filename) {
+    complete_image(process, std::move(image));
+  }
+}
+
+void set_title(ProcessRecord& process, std::string_view title, Moment time) {
+  if (time < std::max(process.title_time, process.image_time)) return;
+  process.title = clipped(trim(title), kLongestTitle);
+  process.title_time = time;
 }
 
 // `present` comes again in each rotated file and each run, and says less than an `exec`.
-void add_present(ProcessRecord& process, const event::Present& present, Moment time,
+void add_present(ProcessRecord& process, event::Present present, Moment time,
                  std::int64_t unix_ns) {
+  const std::size_t padded = present.argv.words.size();
+  const std::span words = present.argv.words = without_padding(present.argv.words);
+  Image image = image_of(present);
+  const bool is_phrase = padded == 1 && !words.front().starts_with('/') &&
+                         words.front().find(' ') != std::string_view::npos;
+  image.argv_is_title = words.size() < padded || is_phrase;
   const Image& known = *process.image;
-  const bool adds_argv = !known.argv && words_of(present.argv);
-  if (adds_argv || known.exe != text_of(present.exe)) set_image(process, present, time);
+  if ((!known.argv && image.argv) || known.exe != image.exe) {
+    set_image(process, std::move(image), time);
+    if (process.image->argv_is_title) set_title(process, joined(words, " "), time);
+  } else if (image.env && !known.env) {
+    complete_image(process, std::move(image));
+  }
   if (unix_ns != 0 && present.started_unix_ns != 0 && process.ptid == 0 && !process.ending) {
     const std::int64_t age = unix_ns - present.started_unix_ns;
     process.start = time - std::clamp<std::int64_t>(age, 0, kMaxNanoseconds);
@@ -39,6 +108,10 @@ void add_present(ProcessRecord& process, const event::Present& present, Moment t
 }
 
 void add_exit(ProcessRecord& process, const event::Exit& exit, Moment time) {
+  if (process.ending) {
+    if (process.ending->cause) process.ending->cause->learn_from(exit);
+    return;
+  }
   const auto known = [](std::uint64_t amount) {
     return amount != kUnknownAmount ? std::optional(amount) : std::nullopt;
   };
@@ -49,12 +122,14 @@ void add_exit(ProcessRecord& process, const event::Exit& exit, Moment time) {
   if (WIFSIGNALED(exit.wait_status)) {
     ending.signal = signal_name(WTERMSIG(exit.wait_status));
     ending.core_dumped = WCOREDUMP(exit.wait_status) != 0;
+    ending.cause = std::make_shared<Cause>();
+    ending.cause->learn_from(exit);
   }
   process.ending = std::move(ending);
   if (exit.duration_ns != 0) process.start = time - static_cast<std::int64_t>(exit.duration_ns);
   process.last_seen = time;
   // An exec that was lost or left out shows here, as an executable that is not the parent's.
-  const std::optional<std::string> exe = text_of(exit.exe);
+  const std::optional<std::string> exe = bytes_of(exit.exe);
   if (exe && exe != process.image->exe && (process.inherited || !process.image->argv)) {
     process.image = std::make_shared<const Image>(Image{.exe = exe});
     process.inherited = false;
@@ -62,12 +137,12 @@ void add_exit(ProcessRecord& process, const event::Exit& exit, Moment time) {
 }
 
 // Any event about a target shows that it was alive then, and under which name.
-void add_sighting(ProcessRecord& process, Subject subject, Moment time, bool untracked) {
+void add_sighting(ProcessRecord& process, Subject subject, Moment time) {
   if (process.ending) return;
   process.start = std::min(process.start, time);
   if (time < process.last_seen) return;
   process.last_seen = time;
-  process.untracked = untracked;
+  process.untracked = process.jobs.none();
   const bool names_leader = subject.tid == 0 || subject.tid == process.pid || process.comm.empty();
   if (names_leader && process.comm != subject.process->comm) {
     process.comm = valid_utf8(subject.process->comm);
@@ -92,7 +167,32 @@ std::string ProcessRecord::status() const {
   return ending->exit_code ? fmt::format("exit {}", *ending->exit_code) : "ended";
 }
 
+const Cause& ProcessRecord::cause() const {
+  static const Cause none;
+  return ending && ending->cause ? *ending->cause : none;
+}
+
+std::string ProcessRecord::cause_text() const {
+  return ending && ending->signal ? describe(cause(), *ending->signal, pid) : "";
+}
+
+bool ProcessRecord::killed_by_parent() const {
+  const std::optional<SenderRecord>& sender = cause().killed_by;
+  return sender && sender->pid != 0 && sender->pid == ppid;
+}
+
+bool ProcessRecord::ended_routinely() const {
+  if (!ending || !ending->signal || cause().fault) return false;
+  const std::string_view signal = *ending->signal;
+  if (signal == "SIGPIPE" || (signal == "SIGUSR1" && comm == "inet_gethost")) return true;
+  return killed_by_parent() && (signal == "SIGTERM" || signal == "SIGINT" || signal == "SIGHUP" ||
+                                signal == "SIGUSR1" || signal == "SIGUSR2");
+}
+
 std::string ProcessRecord::command() const {
+  if (!title.empty()) return title;
+  if (inherited && !failed_exec.empty())
+    return fmt::format("({}) cannot run {}", comm, failed_exec);
   if (inherited) return fmt::format("({})", comm);
   std::string text = image->argv ? command_text(*image->argv) : "";
   return text.empty() ? fmt::format("[{}]", comm) : text;
@@ -133,7 +233,7 @@ void Processes::set_parent(ProcessRecord& process, const EventBody& body) const 
 
 void Processes::add_fork(ProcessRecord& process, const event::Fork& fork) const {
   process.ptid = fork.ptid;
-  if (runs_.now() < process.image_time) return;
+  if (repeated_ || runs_.now() < process.image_time) return;
   process.inherited = true;
   if (const ProcessRecord* parent = parent_of(process)) process.image = parent->image;
 }
@@ -142,12 +242,18 @@ bool Processes::write(const Event& event) {
   const EventBody& body = event.body;
   const Subject subject = subject_of(body);
   current_ = nullptr;
+  repeated_ = repeats_.is_repeat(event, runs_);
   if (subject.process == nullptr) return true;
   ProcessRecord& process = find_or_add(*subject.process);
   current_ = &process;
   const Moment time = runs_.now();
   set_parent(process, body);
-  add_sighting(process, subject, time, std::holds_alternative<event::Untracked>(body));
+  if (std::holds_alternative<event::Untracked>(body)) {
+    process.jobs.reset(runs_.job());
+  } else if (time >= process.last_seen || !process.untracked) {
+    process.jobs.set(runs_.job());
+  }
+  add_sighting(process, subject, time);
   if (kEventTypes.at(body.index()).family == EventFamily::hit) {
     ++process.hits;
   } else if (const auto* const present = std::get_if<event::Present>(&body)) {
@@ -155,7 +261,14 @@ bool Processes::write(const Event& event) {
   } else if (const auto* const fork = std::get_if<event::Fork>(&body)) {
     add_fork(process, *fork);
   } else if (const auto* const exec = std::get_if<event::Exec>(&body)) {
-    set_image(process, *exec, time);
+    add_exec(process, *exec, time, repeated_);
+  } else if (const auto* const title = std::get_if<event::Title>(&body)) {
+    set_title(process, title->title.text, time);
+  } else if (const auto* const failed = std::get_if<event::ExecFailed>(&body)) {
+    if (time >= process.image_time) {
+      process.failed_exec = fmt::format("{}: {}", clipped(failed->filename.text, kLongestTitle),
+                                        clipped(failed->error, kLongestTitle));
+    }
   } else if (const auto* const exit = std::get_if<event::Exit>(&body)) {
     add_exit(process, *exit, time);
   }

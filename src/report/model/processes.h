@@ -9,17 +9,29 @@
 #include <unordered_map>
 #include <vector>
 
+#include "report/model/cause.h"
 #include "report/model/event_values.h"
+#include "report/model/repeats.h"
 #include "report/model/runs.h"
 
 namespace proctap::report {
 
-// What a process runs. A child shares its parent's until it execs.
+struct Variable {
+  std::string name;
+  std::optional<std::string> value;
+  bool is_exact = true;  // neither cut nor redacted
+};
+
+// What a process runs, in the target's own bytes. A child shares its parent's until it execs.
 struct Image {
   std::optional<std::vector<std::string>> argv;
-  std::optional<std::string> exe, cwd, container_id;
+  std::optional<std::string> exe, filename, cwd, container_id;
+  std::optional<std::vector<Variable>> env;
   std::optional<std::uint64_t> uid;
   std::optional<std::string> argv_partial;  // why `argv` is not as the process had it
+  bool argv_is_title = false;
+  bool paths_cut = false;  // `exe`, `filename` or `cwd` is only the start of the path
+  bool env_cut = false;
 };
 
 struct Ending {
@@ -27,6 +39,7 @@ struct Ending {
   std::optional<std::string> signal;
   bool core_dumped = false;
   std::optional<std::uint64_t> user_ns, system_ns, max_rss_kb;
+  std::shared_ptr<Cause> cause{};  // null unless a signal ended it
 };
 
 // Tells a process from all others in a recording.
@@ -55,16 +68,29 @@ struct ProcessRecord {
   std::string comm;
   std::shared_ptr<const Image> image;  // the latest; never null
   Moment image_time = -kMaxNanoseconds;
-  bool inherited = false;  // it forked, and has not been seen to exec
+  std::string title;  // empty unless it has set one since its last exec
+  Moment title_time = -kMaxNanoseconds;
+  std::string failed_exec;  // "FILE: ERROR" of its last exec, if that failed
+  JobSet jobs;              // those whose target it is
+  bool inherited = false;   // it forked, and has not been seen to exec
   bool untracked = false;
   Moment start = 0;  // may lie before the recording
   Moment last_seen = 0;
   std::optional<Ending> ending;
   std::uint64_t hits = 0;  // marker and span lines
 
+  // A signal ended it that is a usual way to end: SIGPIPE, a parent's request to stop, or the
+  // SIGUSR1 with which Erlang's inet_gethost ends its own processes.
+  [[nodiscard]] bool ended_routinely() const;
+  [[nodiscard]] bool died() const { return ending && ending->signal && !ended_routinely(); }
   [[nodiscard]] bool failed() const {
-    return ending && (ending->signal || ending->exit_code.value_or(0) != 0);
+    return died() || (ending && ending->exit_code.value_or(0) != 0);
   }
+
+  // Empty unless a signal ended it.
+  [[nodiscard]] const Cause& cause() const;
+  [[nodiscard]] std::string cause_text() const;
+  [[nodiscard]] bool killed_by_parent() const;
 
   // Its exit, or the last moment at which it is known to have run.
   [[nodiscard]] Moment end(Moment recording_end) const {
@@ -82,6 +108,7 @@ struct ProcessRecord {
 
   // "exit 2", "SIGKILL", "running" and so on.
   [[nodiscard]] std::string status() const;
+  // Its title or its command line, in one line that may hold the target's own bytes.
   [[nodiscard]] std::string command() const;
 };
 
@@ -101,6 +128,9 @@ class Processes final : public Sink {
   // The process that the last event given to write() was about; null if there is none.
   [[nodiscard]] const ProcessRecord* current() const { return current_; }
 
+  // Whether that event was a process event that another job had told of already.
+  [[nodiscard]] bool repeated() const { return repeated_; }
+
   [[nodiscard]] const std::deque<ProcessRecord>& all() const { return all_; }
 
   // Each process once, after its parent, with siblings by start.
@@ -116,6 +146,8 @@ class Processes final : public Sink {
   std::deque<ProcessRecord> all_;
   std::unordered_map<ProcessKey, std::size_t, ProcessKey::Hash> by_key_;
   const ProcessRecord* current_ = nullptr;
+  Repeats repeats_;
+  bool repeated_ = false;
 };
 
 }  // namespace proctap::report

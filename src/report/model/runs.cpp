@@ -33,6 +33,13 @@ void Runs::switch_to_run(const event::Start& start) {
   });
 }
 
+void Runs::switch_to_job(std::string_view name) {
+  job_ = static_cast<std::size_t>(std::ranges::find(jobs_, name) - jobs_.begin());
+  if (job_ < jobs_.size()) return;
+  job_ = std::min(job_, kMaxJobs - 1);
+  if (job_ == jobs_.size()) jobs_.emplace_back(job_ < kMaxJobs - 1 ? name : kOtherJobs);
+}
+
 // The first event of each boot fixes how that boot's clock relates to the recording's.
 Moment Runs::moment_of(const Event& event) {
   const auto boot_ns = static_cast<std::int64_t>(event.boot_ns);
@@ -48,6 +55,7 @@ Moment Runs::moment_of(const Event& event) {
 bool Runs::write(const Event& event) {
   if (const auto* const start = std::get_if<event::Start>(&event.body)) switch_to_run(*start);
   if (runs_.empty()) switch_to_run({});
+  if (event.job != jobs_[job_]) switch_to_job(event.job);
   ++events_;
   now_ = moment_of(event);
   if (!std::holds_alternative<event::Gap>(event.body)) begin_ = std::min(begin_, now_);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bitset>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -26,6 +27,11 @@ struct Run {
   std::vector<std::string> unmatched{}, unmatched_selectors{};
 };
 
+// Jobs past this many share the last position, whose name is kOtherJobs.
+inline constexpr std::size_t kMaxJobs = 64;
+inline constexpr std::string_view kOtherJobs = "(other jobs)";
+using JobSet = std::bitset<kMaxJobs>;  // by position in Runs::jobs()
+
 struct Loss {
   std::uint64_t events = 0;  // that the tracer said it lost
   std::map<std::string, std::uint64_t, std::less<>> stages{};
@@ -47,7 +53,10 @@ class Runs final : public Sink {
   [[nodiscard]] Moment now() const { return now_; }
   [[nodiscard]] std::size_t run() const { return current_; }  // its position in all()
   [[nodiscard]] std::uint32_t boot() const { return runs_[current_].boot; }
+  [[nodiscard]] std::size_t job() const { return job_; }  // its position in jobs()
 
+  // In order of first sight, after the name "" of the lines that have no job.
+  [[nodiscard]] const std::vector<std::string>& jobs() const { return jobs_; }
   [[nodiscard]] const std::vector<Run>& all() const { return runs_; }
   [[nodiscard]] Loss loss() const;
   [[nodiscard]] std::uint64_t events() const { return events_ - read_.repeated_starts; }
@@ -60,11 +69,14 @@ class Runs final : public Sink {
 
  private:
   void switch_to_run(const event::Start& start);
+  void switch_to_job(std::string_view name);
   Moment moment_of(const Event& event);
 
   std::vector<Run> runs_;
   std::map<std::string, std::size_t, std::less<>> run_by_id_;
   std::size_t current_ = 0;
+  std::vector<std::string> jobs_{""};
+  std::size_t job_ = 0;
 
   std::map<std::string, std::uint32_t, std::less<>> boot_by_id_;
   std::map<std::uint32_t, std::int64_t> shifts_;  // from each boot's clock to the recording's

@@ -28,7 +28,8 @@ std::uint64_t overlap_of(std::uint64_t end_ns, std::uint64_t next_begin_ns, std:
 
 }  // namespace
 
-std::uint64_t SelfTime::of(const event::Span& span, std::uint64_t end_ns) {
+std::uint64_t SelfTime::of(const event::Span& span, std::uint64_t end_ns, std::string_view job) {
+  job_ = std::hash<std::string_view>()(job);
   if (size_ >= kMostEntries || lists_.size() >= kMostLists) forget_quiet_lists();
   const std::uint64_t begin_ns = end_ns - std::min(end_ns, span.duration_ns);
   const std::uint64_t inside_ns = is_call_in_goroutine(span.marker)
@@ -96,7 +97,7 @@ std::uint64_t SelfTime::claim(List& list, std::uint64_t since_ns, std::uint64_t 
 }
 
 SelfTime::List& SelfTime::list_of(const Process& process, std::uint64_t id, std::uint64_t end_ns) {
-  List& list = lists_[{process.start_ns, id}];
+  List& list = lists_[{job_, process.start_ns, id}];
   // Another run, or another boot. The threads of one run can be slightly out of order.
   if (end_ns + (list.is_of_thread ? 0 : kMostDisorderNs) < list.last_end_ns) {
     size_ -= list.unclaimed.size();

@@ -20,8 +20,9 @@ namespace proctap::report {
 // another goroutine, but calls with one chain share a box, whose sum is right.
 class SelfTime {
  public:
-  // The span must be a finished one, which ended at `end_ns`.
-  std::uint64_t of(const event::Span& span, std::uint64_t end_ns);
+  // The span must be a finished one, which ended at `end_ns`. Only spans of its own job can be
+  // inside it.
+  std::uint64_t of(const event::Span& span, std::uint64_t end_ns, std::string_view job = {});
 
   // How many entries all the lists have.
   [[nodiscard]] std::size_t size() const { return size_; }
@@ -48,8 +49,9 @@ class SelfTime {
   static void join_old_neighbours(List& list);
   void forget_quiet_lists();
 
-  // By the start of the process, and the tid or the hash of the chain.
-  std::map<std::tuple<std::uint64_t, std::uint64_t>, List> lists_;
+  // By the hash of the job, the start of the process, and the tid or the hash of the chain.
+  std::map<std::tuple<std::size_t, std::uint64_t, std::uint64_t>, List> lists_;
+  std::size_t job_ = 0;  // the hash of the present span's
   std::size_t size_ = 0;
 };
 

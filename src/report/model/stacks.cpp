@@ -27,9 +27,11 @@ bool StackSink::write(const Event& event) {
   const auto* const hit = span != nullptr ? &span->marker : std::get_if<event::Marker>(&event.body);
   if (hit == nullptr || !has_stack(*hit)) return true;
   stack_.is_span = span != nullptr;
-  stack_.self_ns = span != nullptr && !span->unfinished ? self_time_.of(*span, event.boot_ns) : 0;
+  const bool has_time = span != nullptr && !span->unfinished;
+  stack_.self_ns = has_time ? self_time_.of(*span, event.boot_ns, event.job) : 0;
   std::vector<Level>& levels = stack_.levels;
   levels.clear();
+  if (!event.job.empty()) levels.push_back({std::string("job ").append(event.job)});
   levels.push_back({std::string(hit->process.comm.empty() ? kUnknown : hit->process.comm)});
   if (hit->info->module.empty() || hit->stack.empty()) levels.push_back({marker_name(*hit)});
   if (hit->stack_truncated) levels.push_back({"[truncated]"});

@@ -23,8 +23,8 @@ struct Level {
 };
 
 struct WeighedStack {
-  // The outermost first: the thread's name, the marker's unless the hit is a function's, and then
-  // the frames.
+  // The outermost first: the job, if any, the thread's name, the marker's unless the hit is a
+  // function's, and then the frames.
   std::vector<Level> levels;
   bool is_span = false;
   std::uint64_t self_ns = 0;  // of a finished span

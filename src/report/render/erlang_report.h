@@ -8,8 +8,8 @@
 
 namespace proctap::report {
 
-// Empty if the recording tells of none.
-std::string erlang_text(const Findings& findings, bool full);
+// Empty if the job tells of none.
+std::string erlang_text(const JobFindings& job, std::size_t top, bool full);
 
 // The member `erlang`, into an object that is open.
 void write_erlang(const Findings& findings, JsonWriter& json);

@@ -10,11 +10,8 @@ std::string or_dash(const std::optional<std::string>& text) { return text.value_
 
 class ErlangText : Sections {
  public:
-  ErlangText(const Findings& findings, bool full)
-      : Sections(full),
-        erlang_(findings.erlang),
-        connections_(findings.connections),
-        top_(findings.top) {}
+  ErlangText(const JobFindings& job, std::size_t top, bool full)
+      : Sections(full), erlang_(job.erlang), connections_(job.connections), top_(top) {}
 
   std::string text() && {
     streams("Erlang connections, by bytes in", &Connection::bytes_in);
@@ -56,9 +53,9 @@ class ErlangText : Sections {
     if (erlang_.slowest_callbacks.empty()) return;
     Table table({">TIME", ">PID", "CALLBACK", "DRIVER", "PORT", "PROCESS", "NAME"});
     for (const auto& [duration, call] : erlang_.slowest_callbacks) {
-      table.add({duration_text(duration) + (call.unfinished ? "+" : ""), std::to_string(call.pid),
-                 or_dash(call.callback), or_dash(call.driver), or_dash(call.port),
-                 or_dash(call.process), or_dash(call.port_name)});
+      table.add({duration_text(duration), std::to_string(call.vm->pid), or_dash(call.callback),
+                 or_dash(call.driver), or_dash(call.port), or_dash(call.process),
+                 or_dash(call.port_name)});
     }
     section("Slowest Erlang callbacks", table, 0);
   }
@@ -98,7 +95,7 @@ class ErlangText : Sections {
         "Erlang crashes", Table({">COUNT", ">PID", "FIRST", "REASON"}), erlang_.crashes, top_,
         [](const Crashes& row) { return row.count; },
         [](const std::string& reason, const Crashes& row) {
-          return std::vector{grouped(row.count), std::to_string(row.pid), or_dash(row.process),
+          return std::vector{grouped(row.count), std::to_string(row.vm->pid), or_dash(row.process),
                              reason};
         });
   }
@@ -110,8 +107,8 @@ class ErlangText : Sections {
 
 }  // namespace
 
-std::string erlang_text(const Findings& findings, bool full) {
-  return ErlangText(findings, full).text();
+std::string erlang_text(const JobFindings& job, std::size_t top, bool full) {
+  return ErlangText(job, top, full).text();
 }
 
 }  // namespace proctap::report

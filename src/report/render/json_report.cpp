@@ -1,5 +1,8 @@
 #include "report/render/json_report.h"
 
+#include <fmt/core.h>
+
+#include "base/value_text.h"
 #include "proctap/event.h"
 #include "report/model/ranking.h"
 #include "report/render/erlang_report.h"
@@ -7,11 +10,10 @@
 namespace proctap::report {
 namespace {
 
-// Opens an object with the two parts of "provider:name".
-JsonWriter& open_named(JsonWriter& json, std::string_view name) {
+// Opens a row with the two parts of "provider:name".
+JsonWriter& open_named(const JobFindings& job, std::string_view name, JsonWriter& json) {
   const std::size_t colon = name.find(':');
-  return json.line()
-      .open_object()
+  return open_row(job, json)
       .field("provider", name.substr(0, colon == std::string_view::npos ? 0 : colon))
       .field("name", name.substr(colon + 1));
 }
@@ -60,6 +62,7 @@ void write_recording(const Findings& findings, JsonWriter& json) {
       .field("duration_ns", runs.end() - runs.begin())
       .field("events", runs.events())
       .field("unknown_events", runs.unknown_events());
+  json.field("jobs", std::vector(runs.jobs().begin() + 1, runs.jobs().end()));
   json.line().key("runs").open_array();
   for (std::size_t position = 0; position < runs.all().size(); ++position) {
     const Run& run = runs.all()[position];
@@ -70,24 +73,6 @@ void write_recording(const Findings& findings, JsonWriter& json) {
     json.field("unmatched", run.unmatched).field("leaked", run.leaked).field("gaps", gaps);
     json.field("unmatched_selectors", run.unmatched_selectors).close();
   }
-  json.close();
-}
-
-void write_processes(const Findings& findings, JsonWriter& json) {
-  const Runs& runs = findings.runs;
-  json.line().key("processes").open_array();
-  for (const auto& [process, parent, depth] : findings.processes.tree()) {
-    json.line().open_object();
-    write_process_fields(*process, json);
-    json.field("depth", depth)
-        .field("started", runs.time_of_day(process->start))
-        .field("offset_ns", process->start - runs.begin())
-        .field("duration_ns", process->duration(runs.end()))
-        .close();
-  }
-  json.close().line().key("slowest_processes").open_array();
-  for (const ProcessRecord* process : findings.slowest_processes())
-    json.value(process->key.proc_id());
   json.close();
 }
 
@@ -106,52 +91,80 @@ void close_with_modules(const Modules& modules, JsonWriter& json) {
   json.close();
 }
 
-void write_markers(const Markers& markers, JsonWriter& json) {
+void write_markers(const Findings& findings, JsonWriter& json) {
   json.line().key("markers").open_array();
-  for (const auto& [name, totals] : markers.counts) {
-    open_named(json, name).field("count", totals.count);
-    if (const auto& hits = totals.hits) {
-      json.field("fired", hits->fired).field("filtered", hits->filtered).field("lost", hits->lost);
+  for (const JobFindings& job : findings.jobs) {
+    for (const auto& [name, totals] : job.markers.counts) {
+      open_named(job, name, json).field("count", totals.count);
+      if (const auto& hits = totals.hits) {
+        json.field("fired", hits->fired).field("filtered", hits->filtered);
+        json.field("lost", hits->lost);
+      }
+      close_with_modules(totals.modules, json);
     }
-    close_with_modules(totals.modules, json);
-  }
-  json.close().line().key("spans").open_array();
-  for (const auto& [name, totals] : markers.spans) {
-    open_named(json, name)
-        .field("count", totals.count)
-        .field("unfinished", totals.unfinished)
-        .field("sum_ns", totals.sum_ns)
-        .field("p50_ns", totals.durations.percentile(50))
-        .field("p90_ns", totals.durations.percentile(90))
-        .field("p99_ns", totals.durations.percentile(99))
-        .field("max_ns", totals.durations.percentile(100))
-        .field("from_buckets", totals.from_buckets);
-    close_with_modules(totals.modules, json);
   }
   json.close();
 }
 
-void write_slowest_spans(const Findings& findings, JsonWriter& json) {
-  json.line().key("slowest_spans").open_array();
-  for (const auto& [duration, span] : findings.markers.slowest) {
-    open_named(json, span.name).field("pid", span.pid).field("tid", span.tid);
-    json.field("offset_ns", span.start - findings.runs.begin()).field("duration_ns", duration);
-    json.field("unfinished", span.unfinished).key("args").open_object();
-    write_arguments(span.args, json);
-    json.close().close();
+void write_spans(const Findings& findings, JsonWriter& json) {
+  json.line().key("spans").open_array();
+  for (const JobFindings& job : findings.jobs) {
+    for (const auto& [name, totals] : job.markers.spans) {
+      open_named(job, name, json)
+          .field("count", totals.count)
+          .field("unfinished", totals.unfinished)
+          .field("sum_ns", totals.sum_ns)
+          .field("p50_ns", totals.durations.percentile(50))
+          .field("p90_ns", totals.durations.percentile(90))
+          .field("p99_ns", totals.durations.percentile(99))
+          .field("max_ns", totals.durations.percentile(100))
+          .field("from_buckets", totals.from_buckets);
+      close_with_modules(totals.modules, json);
+    }
   }
   json.close();
 }
 
-void write_keys(const Markers& markers, JsonWriter& json) {
-  json.line().key("keys").open_array();
-  const auto count = [](const auto& row) { return row.second.count; };
-  for (const auto* row : highest(markers.keys, markers.keys.size(), count)) {
+void write_longest_spans(const Findings& findings, bool unfinished, JsonWriter& json) {
+  json.line().key(unfinished ? "unfinished_spans" : "slowest_spans").open_array();
+  for (const JobFindings& job : findings.jobs) {
+    for (const auto& [duration, span] : unfinished ? job.markers.unfinished : job.markers.slowest) {
+      write_ids(*span.process, open_named(job, span.name, json)).field("tid", span.tid);
+      json.field("offset_ns", span.start - findings.runs.begin()).field("duration_ns", duration);
+      json.field("unfinished", unfinished).key("args").open_object();
+      write_arguments(span.args, json);
+      json.close().close();
+    }
+  }
+  json.close();
+}
+
+void write_key_rows(const JobFindings& job, const KeyRows& rows, JsonWriter& json) {
+  const auto weight = [](const auto& row) { return row.second.weight(); };
+  for (const auto* row : highest(rows, rows.size(), weight)) {
     const auto& [key, totals] = *row;
-    open_named(json, key.name).field("by", key.by).field("key", key.value);
-    json.field("count", totals.count).field("sum_ns", totals.sum_ns).close();
+    open_named(job, key.name, json).field("by", totals.by).field("key", totals.value);
+    if (!totals.keys.empty()) {
+      json.key("keys").open_object();
+      for (const auto& [name, value] : totals.keys) json.field(name, value);
+      json.close();
+    }
+    json.field("count", totals.count).field("sum_ns", totals.sum_ns);
+    if (totals.sum_ns) json.field("unfinished", totals.unfinished).field("max_ns", totals.max_ns);
+    if (!key.sum_of.empty()) json.field("sum_of", key.sum_of).field("sum", totals.sum);
+    json.field("peak_per_s", totals.peak_per_s).close();
   }
-  json.close().field("keys_dropped", markers.keys_dropped);
+}
+
+void write_keys(const Findings& findings, JsonWriter& json) {
+  json.line().key("keys").open_array();
+  std::uint64_t dropped = 0;
+  for (const JobFindings& job : findings.jobs) {
+    write_key_rows(job, job.markers.span_keys, json);
+    write_key_rows(job, job.markers.marker_keys, json);
+    dropped += job.markers.keys_dropped;
+  }
+  json.close().field("keys_dropped", dropped);
 }
 
 }  // namespace
@@ -163,31 +176,26 @@ void write_arguments(const std::vector<Argument>& arguments, JsonWriter& json) {
   }
 }
 
-void write_process_fields(const ProcessRecord& process, JsonWriter& json) {
-  const Image& image = *process.image;
-  json.field("pid", process.pid)
-      .field("proc_id", process.key.proc_id())
-      .field("ppid", process.ppid);
-  json.field("parent_id", process.parent ? std::optional(process.parent->proc_id()) : std::nullopt);
-  json.field("comm", process.comm).field("exe", image.exe).field("argv", image.argv);
-  if (image.argv_partial)
-    json.key("partial").open_object().field("argv", image.argv_partial).close();
-  json.field("inherited", process.inherited).field("cwd", image.cwd).field("uid", image.uid);
-  if (image.container_id) json.field("container_id", image.container_id);
-  json.field("hits", process.hits);
-  if (!process.ending) {
-    json.field("state", process.status());
-    return;
+JsonWriter& open_row(const JobFindings& job, JsonWriter& json) {
+  json.line().open_object();
+  return job.name.empty() ? json : json.field("job", job.name);
+}
+
+void write_stack(std::span<const Frame> stack, JsonWriter& json) {
+  const auto name = [](std::string_view text) {
+    return text.empty() ? std::nullopt : std::optional(valid_utf8(text));
+  };
+  json.open_array();
+  for (const Frame& frame : stack) {
+    json.open_object().field("address", fmt::format("{:#x}", frame.address));
+    json.field("file", name(frame.file)).field("function", name(frame.function));
+    json.field("offset", frame.offset);
+    if (!frame.source.empty()) json.field("source", name(frame.source));
+    if (frame.line != 0) json.field("line", frame.line);
+    if (frame.inlined) json.field("inlined", true);
+    json.close();
   }
-  const Ending& ending = *process.ending;
-  json.field("state", "ended");
-  if (ending.signal) {
-    json.field("signal", ending.signal).field("core_dumped", ending.core_dumped);
-  } else {
-    json.field("exit_code", ending.exit_code);
-  }
-  json.field("user_ns", ending.user_ns).field("system_ns", ending.system_ns);
-  json.field("max_rss_kb", ending.max_rss_kb);
+  json.close();
 }
 
 void write_json_report(const Findings& findings, JsonWriter& json) {
@@ -198,9 +206,11 @@ void write_json_report(const Findings& findings, JsonWriter& json) {
   write_recording(findings, json);
   write_processes(findings, json);
   write_programs(findings.programs(), json);
-  write_markers(findings.markers, json);
-  write_slowest_spans(findings, json);
-  write_keys(findings.markers, json);
+  write_markers(findings, json);
+  write_spans(findings, json);
+  write_longest_spans(findings, false, json);
+  write_longest_spans(findings, true, json);
+  write_keys(findings, json);
   write_erlang(findings, json);
   json.close();
 }

@@ -1,5 +1,7 @@
 #include "report/render/json_writer.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <utility>
@@ -55,5 +57,7 @@ JsonWriter& JsonWriter::value(std::string_view text) {
   append_quoted(quoted_, text);
   return raw(quoted_);
 }
+
+JsonWriter& JsonWriter::value(double number) { return raw(fmt::format("{}", number)); }
 
 }  // namespace proctap::report

@@ -39,6 +39,7 @@ class JsonWriter {
   JsonWriter& raw(std::string_view text);
 
   JsonWriter& value(std::string_view text);
+  JsonWriter& value(double number);  // a finite one
   template <std::integral T>
   JsonWriter& value(T number) {
     if constexpr (std::same_as<T, bool>) {

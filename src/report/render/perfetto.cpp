@@ -56,7 +56,7 @@ class Perfetto final : public Sink {
       const bool is_free = process->pid < kFirstSparePid && pids_.insert(process->pid).second;
       shown_.push_back({is_free ? process->pid : next_spare_pid_++});
     }
-    add_for_process(recorded.body, *process);
+    if (!processes_.repeated()) add_for_process(recorded.body, *process);
     return true;
   }
 
@@ -84,6 +84,7 @@ class Perfetto final : public Sink {
     std::string name;
     std::optional<Moment> start;
     Nesting nesting;
+    std::optional<std::size_t> job;  // whose spans are on its track
   };
   using Threads = std::map<std::pair<std::size_t, std::int32_t>, Thread>;  // by process and tid
 
@@ -123,21 +124,10 @@ class Perfetto final : public Sink {
     json_.close();
   }
 
-  void write_stack(std::span<const Frame> stack) {
-    const auto name = [](std::string_view text) {
-      return text.empty() ? std::nullopt : std::optional(valid_utf8(text));
-    };
-    json_.open_array();
-    for (const Frame& frame : stack) {
-      json_.open_object().field("address", fmt::format("{:#x}", frame.address));
-      json_.field("file", name(frame.file)).field("function", name(frame.function));
-      json_.field("offset", frame.offset);
-      if (!frame.source.empty()) json_.field("source", name(frame.source));
-      if (frame.line != 0) json_.field("line", frame.line);
-      if (frame.inlined) json_.field("inlined", true);
-      json_.close();
-    }
-    json_.close();
+  // Closes the open entry and its arguments.
+  void close_with_job(std::string_view name = "job") {
+    if (runs_.job() != 0) json_.field(name, runs_.jobs()[runs_.job()]);
+    json_.close().close();
   }
 
   // Closes the open entry with the hit's arguments, and then what proctap says about the hit.
@@ -156,32 +146,43 @@ class Perfetto final : public Sink {
     if (unfinished) json_.field(free_name("unfinished"), true);
     if (has_stack(marker)) {
       json_.key(free_name("stack"));
-      write_stack(marker.stack);
+      write_stack(marker.stack, json_);
     }
     write_flaws(free_name("partial"), flaws_of(marker));
-    json_.close().close();
+    close_with_job(free_name("job"));
   }
 
   void add_global(const EventBody& body) {
     if (const auto* const lost = std::get_if<event::Lost>(&body)) {
       entry("i", "loss", "lost", {}, runs_.now()).field("s", "g");
       args().field("stage", stage_name(*lost)).field("count", lost->count);
-      json_.close().close();
+      close_with_job();
     } else if (const auto* const gap = std::get_if<event::Gap>(&body)) {
       if (gap->duration_ns) write_gap(GapRecord(*gap, runs_.now()));
     } else if (const auto* const warning = std::get_if<event::Warning>(&body)) {
       entry("i", "warning", "warning", {}, runs_.now()).field("s", "g");
       args().field("cause", valid_utf8(warning->cause)).field("hint", valid_utf8(warning->hint));
       json_.close().close();
+    } else if (const auto* const dump = std::get_if<event::Dump>(&body)) {
+      entry("i", "dump", "dump", {}, runs_.now()).field("s", "g");
+      args().field("trigger", valid_utf8(dump->trigger)).field("events", dump->events);
+      if (dump->process) json_.field("pid", dump->process->pid);
+      close_with_job();
     } else if (const auto* const stats = std::get_if<event::Stats>(&body)) {
-      if (!std::exchange(has_counters_, true)) metadata("process_name", {}, "name", "stats");
-      std::string name = marker_name(stats->provider, stats->name);
-      if (!stats->by.empty()) name.append(" ").append(key_of(*stats).value_or("(other)"));
-      entry("C", "stats", name, {}, runs_.now());
-      args().field("count", stats->count);
-      if (stats->is_span) json_.field("p50_ns", stats->p50_ns).field("p99_ns", stats->p99_ns);
-      json_.close().close();
+      add_stats(*stats);
     }
+  }
+
+  void add_stats(const event::Stats& stats) {
+    if (!std::exchange(has_counters_, true)) metadata("process_name", {}, "name", "stats");
+    std::string name = marker_name(stats.provider, stats.name);
+    if (!stats.by.empty()) name.append(" ").append(key_of(stats).value_or("(other)"));
+    if (runs_.job() != 0) name += fmt::format(" [{}]", runs_.jobs()[runs_.job()]);
+    entry("C", "stats", name, {}, runs_.now());
+    args().field("count", stats.count);
+    if (stats.is_span) json_.field("p50_ns", stats.p50_ns).field("p99_ns", stats.p99_ns);
+    if (!stats.sum_of.empty()) json_.field("sum", stats.sum);
+    json_.close().close();
   }
 
   // Gaps may cross, so they are asynchronous slices, of a process that stands for them all.
@@ -216,6 +217,16 @@ class Perfetto final : public Sink {
       add_span(*span, thread_of(subject, process)->second, process, track);
     } else if (const auto* const exec = std::get_if<event::Exec>(&body)) {
       add_exec(*exec, track);
+    } else if (const auto* const failed = std::get_if<event::ExecFailed>(&body)) {
+      instant("exec_failed", track).field("filename", text_of(failed->filename));
+      json_.field("error", valid_utf8(failed->error)).field("argv", words_of(failed->argv));
+      json_.field("cwd", text_of(failed->cwd)).close().close();
+    } else if (const auto* const signal = std::get_if<event::Signal>(&body)) {
+      instant("signal", track).field("signal", valid_utf8(signal->signal));
+      if (signal->sender) write_sender(SenderRecord(*signal->sender), json_.key("sender"));
+      json_.close().close();
+    } else if (const auto* const title = std::get_if<event::Title>(&body)) {
+      instant("title", track).field("title", text_of(title->title)).close().close();
     } else if (std::holds_alternative<event::Comm>(body)) {
       thread_of(subject, process);
     } else if (std::holds_alternative<event::ThreadStart>(body)) {
@@ -230,9 +241,14 @@ class Perfetto final : public Sink {
     }
   }
 
+  // Leaves the entry and its arguments open.
+  JsonWriter& instant(std::string_view name, Track track) {
+    entry("i", "process", name, track, runs_.now()).field("s", "t");
+    return args();
+  }
+
   void add_exec(const event::Exec& exec, Track track) {
-    entry("i", "process", "exec", track, runs_.now()).field("s", "t");
-    args();
+    instant("exec", track);
     if (const auto exe = text_of(exec.exe)) json_.field("exe", exe);
     if (const auto argv = words_of(exec.argv)) json_.field("argv", argv);
     if (const auto cwd = text_of(exec.cwd)) json_.field("cwd", cwd);
@@ -250,7 +266,10 @@ class Perfetto final : public Sink {
     const Moment begin = end - static_cast<std::int64_t>(span.duration_ns);
     Moment& earliest = shown_[process.index].earliest;
     earliest = std::min(earliest, begin);
-    if (begin >= thread.start.value_or(begin) && thread.nesting.admit(begin, end)) {
+    // Another job's copy of a span would seem to be inside it.
+    if (!thread.job) thread.job = runs_.job();
+    if (thread.job == runs_.job() && begin >= thread.start.value_or(begin) &&
+        thread.nesting.admit(begin, end)) {
       slice(provider, name, track, begin, end);
       close_with(span.marker, span.unfinished);
       return;

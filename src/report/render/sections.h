@@ -4,8 +4,10 @@
 #include <fmt/core.h>
 
 #include <limits>
+#include <optional>
 #include <string>
 
+#include "base/duration_text.h"
 #include "report/model/ranking.h"
 #include "report/render/table.h"
 #include "report/words.h"
@@ -13,6 +15,15 @@
 namespace proctap::report {
 
 inline constexpr std::size_t kListRows = 50;  // of a table that is meant to be complete
+
+inline std::string duration_cell(std::optional<std::uint64_t> nanoseconds) {
+  return nanoseconds ? duration_text(*nanoseconds) : "-";
+}
+
+inline std::string share_cell(std::uint64_t part, std::uint64_t whole) {
+  if (whole == 0) return "-";
+  return fmt::format("{:.1f}%", 100 * static_cast<double>(part) / static_cast<double>(whole));
+}
 
 class Sections {
  protected:

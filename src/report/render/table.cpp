@@ -1,7 +1,12 @@
 #include "report/render/table.h"
 
+#include <sys/ioctl.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <charconv>
 #include <clocale>
+#include <cstdlib>
 #include <cwchar>
 #include <numeric>
 
@@ -14,6 +19,23 @@ namespace {
 
 constexpr std::string_view kEllipsis = "...";
 constexpr std::string_view kGap = "  ";
+constexpr std::size_t kNarrowestPage = 60;
+constexpr std::size_t kWidestPage = 10'000;
+constexpr std::size_t kUsualPage = 80;
+// On a page without a width, a wider cell pushes the rest of its own row aside, and no other.
+constexpr std::size_t kWidestColumn = 48;
+
+std::optional<std::size_t> measure_page() {
+  const char* const variable = std::getenv("COLUMNS");
+  const std::string_view digits = variable != nullptr ? variable : "";
+  std::size_t columns = 0;
+  std::from_chars(digits.begin(), digits.end(), columns);
+  if (winsize size{}; columns == 0 && ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0) {
+    columns = size.ws_col > 0 ? size.ws_col : kUsualPage;
+  }
+  if (columns == 0) return std::nullopt;
+  return std::clamp(columns, kNarrowestPage, kWidestPage);
+}
 
 // The output is UTF-8 whatever the user's locale. A width that is not known counts as the widest.
 std::size_t character_width(char32_t code) {
@@ -37,7 +59,16 @@ std::size_t bytes_within(std::string_view text, std::size_t width) {
   return bytes;
 }
 
+std::string fitted_if(bool cuts, std::string_view text, std::size_t width) {
+  return cuts ? fitted(text, width) : printable(text);
+}
+
 }  // namespace
+
+std::optional<std::size_t> page_width() {
+  static const std::optional<std::size_t> width = measure_page();
+  return width;
+}
 
 std::size_t display_width(std::string_view text) {
   std::size_t width = 0;
@@ -64,11 +95,11 @@ std::string fitted(std::string_view text, std::size_t width) {
 }
 
 std::string wrapped(std::string_view lead, std::string_view text) {
-  const std::size_t room = kPageWidth - lead.size();
+  const std::size_t room = page_width().value_or(kUsualPage) - lead.size();
   std::string lines(lead);
   std::size_t used = 0;
   for (const std::string_view raw : split(text, ' ')) {
-    const std::string word = fitted(raw, room);
+    const std::string word = fitted_if(page_width().has_value(), raw, room);
     const std::size_t width = display_width(word);
     if (used > 0 && used + 1 + width > room) {
       lines.append("\n").append(lead.size(), ' ');
@@ -83,7 +114,13 @@ std::string wrapped(std::string_view lead, std::string_view text) {
   return lines + '\n';
 }
 
-Table::Table(const std::vector<std::string_view>& headings) : rows_(1) {
+std::string fitted_line(std::string_view lead, std::string_view text) {
+  const std::size_t room = page_width().value_or(kUsualPage) - lead.size();
+  return std::string(lead).append(fitted_if(page_width().has_value(), text, room)).append("\n");
+}
+
+Table::Table(const std::vector<std::string_view>& headings, std::optional<std::size_t> page)
+    : page_(page), rows_(1) {
   for (const std::string_view heading : headings) {
     flush_right_.push_back(heading.starts_with('>'));
     rows_[0].emplace_back(heading.substr(flush_right_.back() ? 1 : 0));
@@ -93,16 +130,19 @@ Table::Table(const std::vector<std::string_view>& headings) : rows_(1) {
 void Table::add(const std::vector<std::string>& cells) {
   std::vector<std::string>& row = rows_.emplace_back();
   // Three times the page keeps all of the start and the end that text() could show.
-  for (const std::string& cell : cells) row.push_back(fitted(cell, 3 * kPageWidth));
+  for (const std::string& cell : cells)
+    row.push_back(fitted_if(page_.has_value(), cell, 3 * page_.value_or(0)));
 }
 
 std::vector<std::size_t> Table::widths() const {
   std::vector<std::size_t> widths(flush_right_.size());
   for (const auto& row : rows_) {
     for (std::size_t i = 0; i < widths.size(); ++i) {
-      widths[i] = std::max(widths[i], display_width(row[i]));
+      const std::size_t width = display_width(row[i]);
+      if (page_ || width <= kWidestColumn) widths[i] = std::max(widths[i], width);
     }
   }
+  if (!page_) return widths;
   const auto gives_way_less = [&](const std::size_t& a, const std::size_t& b) {
     const auto slack = [&](const std::size_t& width) {
       const auto column = static_cast<std::size_t>(&width - widths.data());
@@ -111,7 +151,7 @@ std::vector<std::size_t> Table::widths() const {
     return slack(a) < slack(b);
   };
   const std::size_t gaps = kGap.size() * (widths.size() - 1);
-  while (std::accumulate(widths.begin(), widths.end(), gaps) > kPageWidth) {
+  while (std::accumulate(widths.begin(), widths.end(), gaps) > *page_) {
     --*std::ranges::max_element(widths, gives_way_less);
   }
   return widths;
@@ -123,8 +163,8 @@ std::string Table::text() const {
   for (const auto& row : rows_) {
     std::string line;
     for (std::size_t i = 0; i < width.size(); ++i) {
-      const std::string cell = fitted(row[i], width[i]);
-      const std::string padding(width[i] - display_width(cell), ' ');
+      const std::string cell = fitted_if(page_.has_value(), row[i], width[i]);
+      const std::string padding(width[i] - std::min(width[i], display_width(cell)), ' ');
       line.append(flush_right_[i] ? padding + cell : cell + padding).append(kGap);
     }
     text.append(line, 0, line.find_last_not_of(' ') + 1).append("\n");

@@ -98,15 +98,14 @@ TEST_CASE("no table or paragraph is wider than the page, or holds a control char
     return made;
   };
   for (int round = 0; round < 300; ++round) {
-    Table table({">COUNT", ">SUM", "NAME", "TEXT"});
+    Table table({">COUNT", ">SUM", "NAME", "TEXT"}, 80);
     const std::string count = grouped(random() >> random() % 64);
     table.add({count, grouped(random()), text(), text()});
-    const std::string page = table.text() + wrapped("LOSS: ", text());
+    const std::string page = table.text();
     CAPTURE(page);
     CHECK(page.find(count) != std::string::npos);
     CHECK(page.find_first_of("\x1b\xff\r") == std::string::npos);
-    for (const std::string_view line : split(page, '\n'))
-      REQUIRE(display_width(line) <= kPageWidth);
+    for (const std::string_view line : split(page, '\n')) REQUIRE(display_width(line) <= 80);
   }
 }
 
@@ -118,7 +117,16 @@ TEST_CASE("numbers and commands") {
   CHECK(size_text(1536) == "1.50K");
   CHECK(command_text(std::vector<std::string>{"/bin/sh", "-c", "echo it's", ""}) ==
         R"(sh -c 'echo it'\''s' '')");
-  CHECK(command_text(std::vector<std::string>{"sshd: ann@pts/0", "", ""}) == "sshd: ann@pts/0");
+  CHECK(command_text(std::vector<std::string>{"sshd: ann@pts/0"}) == "sshd: ann@pts/0");
+}
+
+TEST_CASE("the padding of a title is dropped, and empty arguments are not") {
+  using Words = std::vector<std::string_view>;
+  CHECK(without_padding(Words{"sshd: ann@pts/0", "", "  "}).size() == 1);
+  CHECK(without_padding(Words{"worker", "", "", "", "", "", ""}).size() == 1);
+  CHECK(without_padding(Words{"sh", "-c", "echo $#", "", ""}).size() == 5);
+  CHECK(without_padding(Words{"ls", ""}).size() == 2);
+  CHECK(without_padding(Words{}).empty());
 }
 
 }  // namespace

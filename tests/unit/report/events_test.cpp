@@ -106,14 +106,14 @@ TEST_CASE("findings are a sink that needs no JSON") {
   const std::vector<TreeNode> tree = findings.processes.tree();
   REQUIRE(tree.size() == 2);
   CHECK(tree[1].parent == tree[0].process);
-  CHECK(tree[1].process->command() == "cc caf\xef\xbf\xbd.c");
+  CHECK(tree[1].process->command() == "cc caf\xe9.c");
   CHECK(tree[1].process->status() == "SIGKILL");
   CHECK(tree[1].process->duration(findings.runs.end()) == 400);
   CHECK(tree[1].process->hits == 2);
   CHECK(findings.cpu_ns() == 42);
-  CHECK(findings.erlang.drivers.at("tcp_inet").control_bytes == 10);
-  CHECK(findings.markers.spans.at("app:copy").sum_ns == 50);
-  const SlowSpan& slowest = findings.markers.slowest.begin()->second;
+  CHECK(findings.jobs.at(0).erlang.drivers.at("tcp_inet").control_bytes == 10);
+  CHECK(findings.jobs.at(0).markers.spans.at("app:copy").sum_ns == 50);
+  const SlowSpan& slowest = findings.jobs.at(0).markers.slowest.begin()->second;
   CHECK(slowest.args.at(0).value == "0xff");
   CHECK(slowest.args.at(1).value == "aGk=");
   CHECK(findings.runs.loss().stages.at("output") == 4);

@@ -1,0 +1,48 @@
+// Where the time of a process tree went, such as a build's. A recording does not say what a process
+// waits for, so it is taken to wait whenever a child runs that ends before it does.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "report/model/processes.h"
+
+namespace proctap::report {
+
+struct PathStep {
+  const ProcessRecord* process;
+  std::uint64_t own_ns;  // the part of the path on which no child of it is
+};
+
+class OwnTime {
+ public:
+  // `recording_end` stands in for the end of the processes that still run.
+  OwnTime(const Processes& processes, Moment recording_end);
+
+  // Its life, less the time in which it waited for a child.
+  [[nodiscard]] std::uint64_t of(const ProcessRecord& process) const { return own_[process.index]; }
+
+  // The `most` of those that ended with the most time of their own.
+  [[nodiscard]] std::vector<const ProcessRecord*> slowest(std::size_t most) const;
+
+  // The chain that decided when the longest tree ended, by start: its root, the child that ended
+  // last, the one that ended last before that one began, and so on, within each of them too. The
+  // steps add up to the root's life. Empty if no process that ended has waited for another.
+  [[nodiscard]] std::vector<PathStep> critical_path() const;
+
+ private:
+  using Children = std::vector<const ProcessRecord*>;
+
+  [[nodiscard]] const ProcessRecord* longest_root() const;
+  [[nodiscard]] const ProcessRecord* busiest_of_last(Children::const_iterator first,
+                                                     Children::const_iterator end) const;
+
+  const Processes& processes_;
+  // By ProcessRecord::index.
+  std::vector<Children> awaited_;  // by their ends
+  std::vector<std::uint64_t> own_;
+  std::vector<std::uint64_t> tree_cpu_ns_;
+};
+
+}  // namespace proctap::report
