@@ -53,9 +53,12 @@ void read_flow(Word word, Instruction& result) {
   }
 }
 
-// An address takes two instructions: `pages` has what each register got from the first.
-void read_reference(Word word, std::array<std::uint64_t, 32>& pages, Instruction& result) {
-  const std::uint64_t page = pages.at(word.field(5, 5));
+// An address takes two instructions. This is what each register got from the first. A small library
+// has its code in page 0.
+using Pages = std::array<std::optional<std::uint64_t>, 32>;
+
+void read_reference(Word word, Pages& pages, Instruction& result) {
+  const std::optional<std::uint64_t> page = pages.at(word.field(5, 5));
   if (word.is(0x1f000000, 0x10000000)) {  // adr, adrp
     const std::uint64_t distance = word.signed_field(5, 19) << 2U | word.field(29, 2);
     if (word.field(31, 1) == 0) {
@@ -63,10 +66,10 @@ void read_reference(Word word, std::array<std::uint64_t, 32>& pages, Instruction
     } else {
       pages.at(word.field(0, 5)) = (result.address & ~std::uint64_t{0xfff}) + (distance << 12U);
     }
-  } else if (word.is(0xffc00000, 0x91000000) && page != 0) {  // add
-    result.reference = page + word.field(10, 12);
-  } else if (word.is(0xffc00000, 0xf9400000) && page != 0) {  // ldr
-    result.reference = page + word.field(10, 12) * 8;
+  } else if (word.is(0xffc00000, 0x91000000) && page) {  // add
+    result.reference = *page + word.field(10, 12);
+  } else if (word.is(0xffc00000, 0xf9400000) && page) {  // ldr
+    result.reference = *page + word.field(10, 12) * 8;
     result.loads_reference = true;
   } else if (word.is(0x3b000000, 0x18000000)) {  // ldr of a literal
     result.reference = result.address + word.signed_field(5, 19) * kWidth;
@@ -77,19 +80,20 @@ void read_reference(Word word, std::array<std::uint64_t, 32>& pages, Instruction
 void read_offset(Word word, Instruction& result) {
   const bool adds = word.is(0xffc00000, 0x91000000);
   const bool loads = word.is(0x3fc00000, 0x39400000);
-  if (adds || loads || word.is(0x1f000000, 0x10000000)) {  // or adr, adrp
+  const bool accesses = loads || word.is(0x3fc00000, 0x39000000);  // or stores
+  if (adds || loads || word.is(0x1f000000, 0x10000000)) {          // or adr, adrp
     result.writes = bit_of(static_cast<Register>(word.field(0, 5)));
   }
-  if ((!adds && !loads) || word.field(5, 5) == stack_pointer(Arch::arm64)) return;
+  if ((!adds && !accesses) || word.field(5, 5) == stack_pointer(Arch::arm64)) return;
   result.base = static_cast<Register>(word.field(5, 5));
-  result.offset = word.field(10, 12) << (loads ? word.field(30, 2) : 0);
+  result.offset = word.field(10, 12) << (accesses ? word.field(30, 2) : 0);
 }
 
 }  // namespace
 
 std::vector<Instruction> decode_arm64(std::string_view code, std::uint64_t address) {
   std::vector<Instruction> instructions;
-  std::array<std::uint64_t, 32> pages{};
+  Pages pages{};
   Word previous;
   for (; address % kWidth == 0 && code.size() >= kWidth; address += kWidth) {
     Word word;

@@ -160,7 +160,8 @@ if os.environ.get("PROCTAP_TEST_OTP") != "trixie":  # only its erlang-base is fe
             {{ok, Listener}} = ssl:listen(0, [binary, {LOOPBACK}, {{active, false}} | Keys]),
             {{ok, {{_, Number}}}} = ssl:sockname(Listener),
             spawn(fun() -> {{ok, Raw}} = ssl:transport_accept(Listener),
-                           {{ok, Server}} = ssl:handshake(Raw), {{ok, _}} = ssl:recv(Server, 100000),
+                           {{ok, Server}} = ssl:handshake(Raw),
+                           {{ok, _}} = ssl:recv(Server, 100000),
                            ssl:send(Server, "done"), timer:sleep(infinity) end)""")
         trace = proctap.trace("-p", vm.pid, "-m", "beam:io")
         port = vm.eval("""{ok, Tcp} = gen_tcp:connect({127, 0, 0, 1}, Number, [{active, false}]),

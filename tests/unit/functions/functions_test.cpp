@@ -1,6 +1,9 @@
 #include <doctest/doctest.h>
 #include <fmt/core.h>
 
+#include <array>
+#include <bit>
+
 #include "catalog/function_pattern.h"
 #include "functions/abi.h"
 #include "functions/body.h"
@@ -113,6 +116,17 @@ TEST_CASE("arm64: returns, tail calls and tables") {
   const Bytes signs(Words{0xd503233f, 0xd65f0bff});
   CHECK(signs.entry() == 0);
   CHECK(!signs.body().exits());
+}
+
+TEST_CASE("arm64: an address in the first page, and a store to a member") {
+  // adrp x1,0; add x1,x1,0x7f0; str x1,[x0,104]
+  const auto words = std::bit_cast<std::array<char, 12>>(
+      std::array<std::uint32_t, 3>{0x90000001, 0x911fc021, 0xf9003401});
+  const auto code = decode_arm64({words.data(), words.size()}, 0x800);
+  REQUIRE(code.size() == 3);
+  CHECK(code[1].reference == 0x7f0);
+  CHECK(code[2].base == Register{0});
+  CHECK(code[2].offset == 104);
 }
 
 TEST_CASE("arm64: Go's entry is after its stack check, which can be tried again") {
