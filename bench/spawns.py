@@ -8,7 +8,8 @@ from footprint import bpf_objects
 from workbench import Process, Sample, Workbench, check, running
 
 SPAWNS = 2000
-TRACEPOINTS = ("sched_process_fork", "sched_process_exec", "sched_process_exit", "task_rename")
+TRACEPOINTS = ("sched_process_fork", "sched_process_exec", "sched_process_exit", "task_rename",
+               "signal_generate")
 
 
 def storm(bench: Workbench) -> list[Figure]:

@@ -9,6 +9,7 @@
 #include "io.h"
 #include "shared/common.h"
 #include "shared/stack_wire.h"
+#include "shared/user_stack.h"
 
 #define LONGEST_PAYLOAD (sizeof(struct wire_span) + WIRE_ARGS * (settings.max_string + 8))
 
@@ -40,12 +41,6 @@ struct hit {
 };
 _Static_assert(sizeof(struct hit) + sizeof(struct wire_span) + WIRE_TEXT <= WIRE_HIT_WORKSPACE,
                "hit");
-
-#if defined(__TARGET_ARCH_x86)
-enum { FRAME_POINTER = 4, PROGRAM_COUNTER = 16, STACK_POINTER = 19, USED_REGISTERS = 20 };
-#elif defined(__TARGET_ARCH_arm64)
-enum { FRAME_POINTER = 29, STACK_POINTER = 31, PROGRAM_COUNTER = 32, USED_REGISTERS = 33 };
-#endif
 
 struct {
   __uint(type, BPF_MAP_TYPE_ARRAY);

@@ -4,47 +4,9 @@
 // followed, so that code which keeps them has a whole stack however large its frames are.
 #include "hit.h"
 
-#define LARGEST_FRAME (64 << 20)
 #define USUAL_STACK (8 << 20)
 // What is copied while the ring is half full: a cut stack is better than a lost hit.
 #define SHORT_COPY 512
-
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-
-struct thread_struct___stack {
-#if defined(__TARGET_ARCH_x86)
-  unsigned long fsbase;
-#else
-  struct {
-    unsigned long tp_value;
-  } uw;
-#endif
-};
-
-struct mm_struct___stack {
-  unsigned long start_stack;
-};
-
-struct task_struct___stack {
-  struct mm_struct___stack* mm;
-  unsigned long sas_ss_sp, sas_ss_size;
-  struct thread_struct___stack thread;
-};
-
-#pragma clang attribute pop
-
-// Where a ucontext_t has these, in words from its `uc_stack`.
-#if defined(__TARGET_ARCH_x86)
-enum { CONTEXT_STACK_SIZE = 2, CONTEXT_FRAME_POINTER = 13, CONTEXT_STACK_POINTER = 18 };
-#define THREAD_POINTER(task) ((task)->thread.fsbase)
-#else
-enum { CONTEXT_STACK_SIZE = 2, CONTEXT_FRAME_POINTER = 50, CONTEXT_STACK_POINTER = 52 };
-#define THREAD_POINTER(task) ((task)->thread.uw.tp_value)
-#endif
-
-static __always_inline struct task_struct___stack* this_task(void) {
-  return (void*)bpf_get_current_task_btf();
-}
 
 // `size` bytes at this offset in the payload. Linux 6.1 verifies this without --stack too, when the
 // payload can be smaller than that.
@@ -56,15 +18,6 @@ static __always_inline __u64* room_at(struct hit* hit, __u64 offset, __u64 size)
 static __always_inline void append_word(struct hit* hit, __u64 word) {
   *room_at(hit, hit->used, sizeof(word)) = word;
   hit->used += sizeof(word);
-}
-
-// The distance to the end of the stack that `address` is in: huge if that is not known. The C
-// libraries put a thread's own data just above its stack.
-static __always_inline __u64 rest_of_stack(__u64 address) {
-  struct task_struct___stack* task = this_task();
-  const __u64 in_main = task->mm->start_stack - address;
-  const __u64 in_thread = THREAD_POINTER(task) - address;
-  return in_main < in_thread ? in_main : in_thread;
 }
 
 // Appends a piece of at most `size` bytes, and returns how many could be read. Pages are faulted

@@ -70,6 +70,10 @@ int on_exec(__u64* arguments) {
       append_text(work, WIRE_CWD);
       append_filename(work, BPF_CORE_READ(program, filename));
       if (shared.with_argv) append_argv(work, task);
+      if (shared.with_env) {
+        const __u64 start = task->mm->env_start;
+        send_memory(work, start, task->mm->env_end - start, WIRE_ENVIRONMENT);
+      }
     }
     submit_record(work->slot, type == WIRE_EXEC && shared.wake_on_exec ? AS_ACTION : LAZILY);
   }

@@ -46,6 +46,13 @@ static __always_inline __u64 unaccounted_time(struct task_struct* task, __u64 no
   return time <= LONGEST_TICK ? time : 0;
 }
 
+// For a process that was too brief for the tracer to read its title. Only later kernels still have
+// its memory at this tracepoint.
+static __always_inline void send_title(struct workspace* work, struct task_struct* task) {
+  struct mm_struct* mm = task->mm;
+  if (mm) send_memory(work, mm->arg_start, WIRE_TITLE + 1, WIRE_MEMORY_STEP);
+}
+
 static __always_inline void report_process(struct workspace* work, struct task_struct* task) {
   struct signal_struct* signal = task->signal;
   struct wire_exit* exit = &work->exit;
@@ -54,6 +61,8 @@ static __always_inline void report_process(struct workspace* work, struct task_s
   exit->parent = work->record.parent;
   exit->status =
       signal->flags & SIGNAL_GROUP_EXIT ? signal->group_exit_code : task->group_leader->exit_code;
+  exit->is_oom_victim = exit->status == SIGKILL && signal->oom_mm;
+  if ((task->group_leader->flags & PF_FORKNOEXEC) && shared.with_titles) send_title(work, task);
   // The last thread to exit sets maxrss, and it may not have done so yet.
   exit->max_rss_pages = signal->maxrss ?: BPF_CORE_READ(task, mm, hiwater_rss);
   for (int attempt = 0; attempt < SUM_ATTEMPTS && !sum_times(work); attempt++) continue;
@@ -65,6 +74,7 @@ static __always_inline void report_thread_exit(struct workspace* work, struct ta
   fill_header(work, WIRE_THREAD_EXIT);
   struct wire_header* header = &work->record.header;
   header->tid = visible_number(task->thread_pid);
+  header->detail = task->signal->flags & SIGNAL_GROUP_EXIT ? task->signal->group_exit_code : 0;
   bpf_get_current_comm(header->comm, WIRE_COMM);
   submit(header, sizeof(*header), header->tid == header->pid ? AS_ACTION : LAZILY);
 }

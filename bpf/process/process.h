@@ -4,9 +4,18 @@
 #pragma once
 
 #include "shared/common.h"
+#include "shared/process_wire.h"
 
 #define TEXT_MASK (2 * WIRE_PATH - 1)
 #define LONGEST_NAME 255
+
+// clang-format off
+enum {
+  SIGILL = 4, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGKILL, SIGSEGV = 11,
+  SIGCHLD = 17, SIGCONT, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG,
+  SIGWINCH = 28, SIGSYS = 31, SIGSETXID = 33, SIGNALS = 64,
+};
+// clang-format on
 
 // A path grows backwards from the middle of `bytes`; a file name is appended to it forwards. Of a
 // path that is too long, the start is before the middle and the last component after it.
@@ -51,14 +60,31 @@ struct workspace {
   struct {
     __u32 word, at, differs;
   } compare;
+  struct {
+    __u64 node, node_end, address;
+    __u32 slot, sent;
+  } tree;
+  struct {
+    __u64 pointer, frame, copy_end;
+  } stack;
+  struct {
+    __u64 pointer, word;  // the next of the pointers, and the rest of the word at hand
+    __u32 pointer_size, start, state;
+  } argv;
   struct wire_exit exit;
   struct wire_near_miss_key near_miss;
 
   struct text texts[WIRE_FILENAME + 1];  // the last is `filename` as a whole path
-  char filename[2 * WIRE_PATH];
+  union {
+    char filename[2 * WIRE_PATH];  // until the decision is made
+    struct {
+      struct wire_memory piece;
+      char bytes[WIRE_MEMORY_STEP];
+    } memory;
+  };
   char argv_start[WIRE_PATH];
 
-  struct wire_process record;
+  struct wire_process record;  // or another kind, which may run on into `tail`
   // Extends into the rest of the slot, for argv. Until the decision is made it is scratch memory.
   char tail[(WIRE_FILENAME + 1) * WIRE_PATH];
 };
@@ -80,6 +106,7 @@ int decide(struct workspace* work);
 
 // record.bpf.h
 int fill_header(struct workspace* work, __u32 type);
+int copy_text(struct workspace* work, __u32 part);
 int append_text(struct workspace* work, __u32 part);
 int apply_decision(struct workspace* work, __u32 type);
 int submit_record(__u32 slot, __u32 urgency);
@@ -174,4 +201,18 @@ static __always_inline bool submit(void* record, __u64 size, enum urgency urgenc
   if (bpf_ringbuf_output(&ring, record, size, flag) == 0) return true;
   count_loss(WIRE_LOST_RING_PROCESS);
   return false;
+}
+
+// For a record that can be done without. As markers do, it leaves the last quarter of the ring.
+static __always_inline bool submit_if_room(void* record, __u64 size) {
+  const __u64 waiting = ring_fill();
+  return waiting + size <= settings.ring_size / 4 * 3 &&
+         bpf_ringbuf_output(&ring, record, size, wakeup_flag(waiting)) == 0;
+}
+
+// As copy_text, for the path of any file.
+static __always_inline __u32 copy_path_of(struct workspace* work, struct file* file) {
+  work->spelled_file = (__u64)file;
+  work->filled &= ~(1 << WIRE_FILENAME);
+  return copy_text(work, WIRE_FILENAME);
 }

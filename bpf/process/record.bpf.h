@@ -28,17 +28,26 @@ __noinline int fill_header(struct workspace* work, __u32 type) {
   return 0;
 }
 
-// Call it in the order of wire_part.
-__noinline int append_text(struct workspace* work, __u32 part) {
-  if (!work) return 0;
+static __always_inline __u32 copy_to_tail(struct workspace* work, __u32 part) {
   read_text(work, part);
-  part = at_most(part, WIRE_CWD);
-  struct text* text = &work->texts[part];
+  struct text* text = &work->texts[at_most(part, WIRE_FILENAME)];
   const __u64 size = at_most(WIRE_PATH - text->begin, WIRE_PATH);
   const __u64 used = at_most(work->tail_size, WIRE_CWD * WIRE_PATH);
   bpf_probe_read_kernel(&work->tail[used], size, &text->bytes[at_most(text->begin, WIRE_PATH)]);
-  work->record.parts[at_most(part, WIRE_CWD)] = size | text->state;
   work->tail_size = used + size;
+  return size | text->state;
+}
+
+// Appends a path to the tail, and returns its length word.
+__noinline int copy_text(struct workspace* work, __u32 part) {
+  return work ? copy_to_tail(work, part) : 0;
+}
+
+// The same for a wire_process. Call it in the order of wire_part.
+__noinline int append_text(struct workspace* work, __u32 part) {
+  if (!work) return 0;
+  const __u32 word = copy_to_tail(work, part);
+  work->record.parts[at_most(part, WIRE_CWD)] = word;
   return 0;
 }
 

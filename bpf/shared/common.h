@@ -67,6 +67,16 @@ static __always_inline void count_loss(enum wire_stage stage) {
   __sync_fetch_and_add(&shared.lost[stage], 1);
 }
 
+// For --rate-limit. `rate` has the current second in its upper half, and its count in the lower.
+static __always_inline bool take_from_rate(__u64* rate) {
+  const __u64 second = bpf_ktime_get_boot_ns() / 1000000000;
+  const __u64 seen = READ_ONCE(*rate);
+  if (seen >> 32 < second) __sync_val_compare_and_swap(rate, seen, second << 32);
+  // Over the limit the counter is only read, so a flood does not bounce it between CPUs.
+  if ((__u32)READ_ONCE(*rate) >= shared.rate_limit) return false;
+  return (__u32)__sync_fetch_and_add(rate, 1) < shared.rate_limit;
+}
+
 // Programs can be preempted and some sleep, so per-CPU scratch memory is unsafe. Each run claims
 // a slot instead, normally its CPU's own. The tracer knows that nothing is in flight when it has
 // set `muted` and then finds every claim free, so check `muted` after claiming.

@@ -9,6 +9,7 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
+#define PF_FORKNOEXEC 0x00000040
 #define PF_KTHREAD 0x00200000
 #define SIGNAL_GROUP_EXIT 0x00000004
 #define AT_BASE 7
@@ -99,13 +100,28 @@ struct fs_struct {
   struct path root, pwd;
 };
 
+struct maple_range_64 {
+  unsigned long pivot[1];
+  void* slot[1];
+};
+
+struct maple_arange_64 {
+  void* slot[1];
+};
+
+struct maple_tree {
+  void* ma_root;
+};
+
 struct vm_area_struct {
+  unsigned long vm_start, vm_end, vm_flags, vm_pgoff;
   struct file* vm_file;
 };
 
 struct mm_struct {
+  struct maple_tree mm_mt;
   struct file* exe_file;
-  unsigned long arg_start, arg_end, hiwater_rss;
+  unsigned long arg_start, arg_end, env_start, env_end, hiwater_rss;
   unsigned long start_code, end_code, start_data, end_data;
   unsigned long saved_auxv[1];
 };
@@ -134,8 +150,30 @@ struct kernfs_node___before_6_15 {
   struct kernfs_node* parent;
 };
 
+struct cgroup_subsys_state {
+  struct cgroup* cgroup;
+};
+
 struct cgroup {
+  struct cgroup_subsys_state self;
   struct kernfs_node* kn;
+};
+
+struct page_counter {
+  unsigned long max;
+};
+
+struct mem_cgroup {
+  struct cgroup_subsys_state css;
+  struct page_counter memory;
+};
+
+struct oom_control {
+  struct zonelist* zonelist;
+  void* nodemask;
+  struct mem_cgroup* memcg;
+  unsigned long totalpages;
+  struct task_struct* chosen;
 };
 
 struct css_set {
@@ -151,6 +189,29 @@ struct nsproxy {
   struct cgroup_namespace* cgroup_ns;
 };
 
+union __sifields {
+  struct {
+    void* _addr;
+  } _sigfault;
+};
+
+struct kernel_siginfo {
+  int si_code;
+  union __sifields _sifields;
+};
+
+struct sigaction {
+  void* sa_handler;
+};
+
+struct k_sigaction {
+  struct sigaction sa;
+};
+
+struct sighand_struct {
+  struct k_sigaction action[1];
+};
+
 struct signal_struct {
   atomic_t live;
   int nr_threads;
@@ -161,6 +222,7 @@ struct signal_struct {
   __u64 utime, stime;
   unsigned long maxrss;
   unsigned long long sum_sched_runtime;
+  struct mm_struct* oom_mm;
 };
 
 struct rq {
@@ -177,7 +239,7 @@ struct sched_entity {
 };
 
 struct task_struct {
-  unsigned int flags;
+  unsigned int flags, ptrace;
   struct sched_entity se;
   struct mm_struct* mm;
   int exit_code;
@@ -193,6 +255,7 @@ struct task_struct {
   struct files_struct* files;
   struct nsproxy* nsproxy;
   struct signal_struct* signal;
+  struct sighand_struct* sighand;
   struct css_set* cgroups;
   struct callback_head* task_works;
 };

@@ -36,6 +36,12 @@ class Emitter {
     return held_.empty() ? deliver(event) : hold(event, nullptr, nullptr);
   }
 
+  // For an exit that has a fault. It is held until the `stack` is ready, as are the events after
+  // it.
+  void emit_with_stack(std::uint64_t boot_ns, const event::Exit& exit, SharedStack stack) {
+    hold({boot_ns, unix_ns(boot_ns), exit}, std::move(stack), nullptr);
+  }
+
   // For a marker or a span. With a `stack` it is held until that is ready, and so are the events
   // after it. `count` is called with its fate, now or then.
   template <typename Body, typename Count>

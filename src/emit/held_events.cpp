@@ -26,10 +26,16 @@ HeldEvents::Held HeldEvents::pop() {
   size_ -= size_of(held);
   if (!held.stack) return held;
   EventBody& body = held.event.get().body;
+  frames_.clear();
+  const bool is_whole = held.stack->append_frames(frames_);
+  if (auto* exit = std::get_if<event::Exit>(&body)) {
+    exit->fault->stack = frames_;
+    exit->fault->stack_truncated = !is_whole;
+    return held;
+  }
   auto* span = std::get_if<event::Span>(&body);
   event::Marker& marker = span != nullptr ? span->marker : std::get<event::Marker>(body);
-  frames_.clear();
-  marker.stack_truncated = !held.stack->append_frames(frames_);
+  marker.stack_truncated = !is_whole;
   marker.stack = frames_;
   return held;
 }

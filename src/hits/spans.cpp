@@ -66,14 +66,15 @@ const Spans::Pairing& Spans::pairing(const Spec& start, const Spec* end) {
 }
 
 // Without an `end` the span is unfinished.
-void Spans::write(const Start& start, std::string_view end, std::uint64_t time) {
+void Spans::write(const Start& start, std::string_view end, std::uint64_t time,
+                  bool however_quick) {
   const wire_header& first = start.header();
   const wire_header& last = end.empty() ? first : kernel::record_as<wire_header>(end);
   const Spec* start_spec = table_.spec(first.detail);
   const Spec* end_spec = end.empty() ? nullptr : table_.spec(last.detail);
   const std::uint64_t duration = std::max<std::uint64_t>(time, first.time) - first.time;
   const bool is_slow = std::chrono::nanoseconds(duration) >= options_.slower_than;
-  if (start_spec == nullptr || (end.empty() && !is_slow)) {
+  if (start_spec == nullptr || (end.empty() && !is_slow && !however_quick)) {
     if (!end.empty()) count(end, emit::Fate::filtered);
     return count(start.record, emit::Fate::filtered);
   }
@@ -115,7 +116,7 @@ Spans::Starts::iterator Spans::lose(Starts::iterator start) {
   return starts_.erase(start);
 }
 
-void Spans::abandon(std::uint32_t tgid, target::Pid tid, std::uint64_t time) {
+void Spans::abandon(std::uint32_t tgid, target::Pid tid, std::uint64_t time, bool is_fatal) {
   const auto owner = static_cast<std::uint64_t>(tid);
   for (auto start = starts_.lower_bound({tgid, owner, 0, 0, 0}); start != starts_.end();) {
     if (std::get<0>(start->first) != tgid || (tid != 0 && std::get<1>(start->first) != owner))
@@ -124,7 +125,7 @@ void Spans::abandon(std::uint32_t tgid, target::Pid tid, std::uint64_t time) {
     const auto open = maps_.open_spans().find(key);
     if (open && open->start_ns == start->second.header().time) {
       maps_.open_spans().erase(key);
-      write(start->second, "", time);
+      write(start->second, "", time, is_fatal);
       start = starts_.erase(start);
     } else {
       start = lose(start);
@@ -175,7 +176,11 @@ void Spans::find_abandoned(std::uint64_t now) {
   std::size_t surplus = all.size() > kMost / 4 * 3 ? all.size() - kMost / 2 : 0;
   std::ranges::sort(all, {}, [](const auto& entry) { return entry.second.start_ns; });
   for (const auto& [key, open] : all) {
-    if (surplus > 0 || is_orphan(key, open)) give_up(key, open, now);
+    // The record of its process's end may still be in the ring, and tells whether that was fatal.
+    const auto start = starts_.find(key_of(key));
+    const bool is_due = is_orphan(key, open) &&
+                        (start == starts_.end() || std::exchange(start->second.was_orphan, true));
+    if (surplus > 0 || is_due) give_up(key, open, now);
     if (surplus > 0) --surplus;
   }
   searched_ns_ = now;

@@ -26,8 +26,9 @@ class Spans {
   // A record of one of the four span types. Only a start has a `stack`, and need not.
   void handle(std::string_view record, emit::SharedStack stack);
 
-  // The process, or with a `tid` that thread, has left its open spans for good.
-  void abandon(std::uint32_t tgid, target::Pid tid, std::uint64_t time);
+  // The process, or with a `tid` that thread, has left its open spans for good. If a signal has
+  // killed it, the quick ones are written too.
+  void abandon(std::uint32_t tgid, target::Pid tid, std::uint64_t time, bool is_fatal = false);
 
   // Gives up the spans that were left with no record of that. Drain the ring between two calls.
   void find_abandoned(std::uint64_t now);
@@ -42,6 +43,7 @@ class Spans {
     std::string record;
     emit::SharedStack stack;
     bool gone_from_kernel = false;
+    bool was_orphan = false;
 
     [[nodiscard]] const wire_header& header() const {
       return kernel::record_as<wire_header>(record);
@@ -56,7 +58,8 @@ class Spans {
 
   static Key key_of(const wire_span_key& key);
   const Pairing& pairing(const Spec& start, const Spec* end);
-  void write(const Start& start, std::string_view end, std::uint64_t time);
+  void write(const Start& start, std::string_view end, std::uint64_t time,
+             bool however_quick = false);
   void count(std::string_view record, emit::Fate fate);
   Starts::iterator lose(Starts::iterator start);
   void give_up(const wire_span_key& key, const wire_open_span& open, std::uint64_t time);

@@ -9,6 +9,11 @@
 
 namespace proctap::kernel {
 
+// A title stands for a forked process's command line, so whatever hides those hides it.
+inline bool shows_titles(const Options& options) {
+  return !options.no_argv && options.events.fork && options.events.exec;
+}
+
 // A view: copies all control the same programs.
 class Controls {
  public:
@@ -19,7 +24,10 @@ class Controls {
     live(shared_->slower_than) =
         static_cast<__u64>(options.slower_than.value_or(std::chrono::nanoseconds{0}).count());
     live(shared_->rate_limit) = options.rate_limit;
-    live(shared_->with_argv) = !options.no_argv && options.events.exec;
+    live(shared_->with_argv) = !options.no_argv && (options.events.exec || options.failed_execs);
+    live(shared_->with_env) = !options.env.empty() && options.events.exec;
+    live(shared_->with_titles) = shows_titles(options);
+    live(shared_->with_signals) = options.signals;
     live(shared_->wake_on_exec) = options.chooses_sites();
   }
 

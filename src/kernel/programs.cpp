@@ -109,11 +109,11 @@ bool run_once(const bpf_program* program) {
   return bpf_prog_test_run_opts(bpf_program__fd(program), &options) == 0;
 }
 
-std::array<bpf_program*, 6> tracepoint_programs(const programs_bpf& skeleton) {
+std::array<bpf_program*, 8> tracepoint_programs(const programs_bpf& skeleton) {
   // Exit comes first, so that no entry is ever made that nothing would remove.
   const auto& all = skeleton.progs;
-  return {all.on_exit,       all.on_exec,   all.on_fork,
-          all.on_new_thread, all.on_rename, all.on_cgroup_move};
+  return {all.on_exit, all.on_signal,     all.on_failed_call, all.on_exec,
+          all.on_fork, all.on_new_thread, all.on_rename,      all.on_cgroup_move};
 }
 
 }  // namespace
@@ -161,6 +161,7 @@ void Programs::configure(const Options& options) {
   const bool markers = options.collect || options.chooses_sites();
   bpf_program__set_autoload(progs.on_marker, markers);
   bpf_program__set_autoload(progs.on_new_thread, options.threads);
+  bpf_program__set_autoload(progs.on_failed_call, options.failed_execs);
   const bool cgroups = options.collect || !options.selectors.cgroup.empty();
   bpf_program__set_autoload(progs.on_cgroup_move, cgroups);
   bpf_program__set_autoload(progs.spell_home_cgroup, cgroups);

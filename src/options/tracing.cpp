@@ -22,6 +22,15 @@ Result<> check_duration(const Options& options, std::string_view /*flag*/) {
   return usage_error("--duration cannot be 0", "give a time such as 500ms or 10s");
 }
 
+Result<> check_env(const Options& options, std::string_view /*flag*/) {
+  for (const std::string& glob : options.env) {
+    if (!glob.empty() && glob.find_first_of("=, ") == std::string::npos) continue;
+    return usage_error("--env takes one variable's name or a glob, not '" + glob + "'",
+                       "repeat it for each, as in --env PATH --env 'LC_*'");
+  }
+  return {};
+}
+
 Result<> check_count(const Options& options, std::string_view /*flag*/) {
   if (options.count != 0U) return {};
   return usage_error("--count cannot be 0", "give 1 or more");
@@ -177,6 +186,20 @@ Rows<Options> event_rows() {
                  .help = "also thread_start, thread_exit and the renames of every thread"},
        .store = PROCTAP_STORE(store, threads),
        .fixed = PROCTAP_FIXED(threads)},
+      {.usage = {.name = "signals", .help = "also every signal that a target is sent, and by whom"},
+       .store = PROCTAP_STORE(store, signals)},
+      {.usage = {.name = "failed-execs",
+                 .help = "also each program that a target fails to start; this slows every system "
+                         "call on the machine a little"},
+       .store = PROCTAP_STORE(store, failed_execs),
+       .fixed = PROCTAP_FIXED(failed_execs)},
+      {.usage = {.name = "env",
+                 .value = "GLOB",
+                 .help = "add these environment variables to exec and present; one that looks "
+                         "like a secret is blanked unless it is named exactly",
+                 .repeats = true},
+       .store = PROCTAP_STORE(store, env),
+       .check = check_env},
       {.usage = {.name = "no-argv", .help = "leave command lines out altogether"},
        .store = PROCTAP_STORE(store, no_argv)},
       {.usage = {.name = "redact-arg",
@@ -201,8 +224,9 @@ Rows<Options> limit_rows() {
        .check = check_count},
       {.usage = {.name = "rate-limit",
                  .value = "N",
-                 .help = "hits a second to keep of each marker; the rest count as lost (default 0, "
-                         "no limit)"},
+                 .help =
+                     "hits a second to keep of each marker, and of each signal; the rest count as "
+                     "lost (default 0, no limit)"},
        .store = PROCTAP_STORE(store, rate_limit)},
       {.usage = {.name = "max-string",
                  .value = "SIZE",

@@ -57,6 +57,15 @@ bool cut_secrets(std::string_view word, const std::vector<std::string>& flags,
 
 }  // namespace
 
+std::string_view without_title_padding(std::string_view command_line) {
+  constexpr std::size_t kMostEmptyArguments = 8;
+  const std::string_view words = command_line.substr(0, command_line.find_last_not_of('\0') + 1);
+  const bool is_title =
+      words.find('\0') == kNowhere && (words.ends_with(':') || words.find(": ") != kNowhere);
+  const bool is_padded = is_title || command_line.size() - words.size() > kMostEmptyArguments + 1;
+  return is_padded ? command_line.substr(0, words.size() + 1) : command_line;
+}
+
 ArgvReader::ArgvReader(const Options& options) : flags_(options.redact_args) {
   if (!options.no_redact) flags_.emplace_back("-setcookie");
 }

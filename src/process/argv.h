@@ -10,6 +10,10 @@
 
 namespace proctap::process {
 
+// A process that writes a title over its arguments fills the rest of them with NULs. A few at the
+// end of a command line without a title are empty arguments, and stay.
+std::string_view without_title_padding(std::string_view command_line);
+
 class ArgvReader {
  public:
   explicit ArgvReader(const Options& options);

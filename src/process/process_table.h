@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <unordered_map>
 
@@ -26,6 +27,8 @@ struct Identity {
 struct OwnedText {
   std::string text;
   ValueState state = ValueState::whole;
+
+  [[nodiscard]] Text view() const { return {text, state}; }
 };
 
 struct Target {
@@ -37,6 +40,8 @@ struct Target {
   std::uint64_t released_ns = 0;           // if it is the command: when it was let run
   std::shared_ptr<const OwnedText> exe{};  // a child shares its parent's; null if unknown
   std::map<Pid, std::string> threads{};    // with --threads: the names of all but the leader
+  std::size_t first_word_digest = 0;       // of its command line, which a title changes
+  std::optional<Pid> forked_by{};          // until it makes an exec or has a title
 };
 
 // A Target keeps its address until it is erased.

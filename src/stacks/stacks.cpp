@@ -188,9 +188,13 @@ Stacks::~Stacks() {
   }
 }
 
-emit::SharedStack Stacks::take_from(std::string_view& record, std::shared_ptr<const CodeMap> code) {
+emit::SharedStack Stacks::unwind_later(Capture capture) {
   if (!thread_.joinable())
     thread_ = quiet_thread("proctap-stacks", [queue = queue_] { queue->serve(); });
+  return std::make_shared<Job>(queue_, std::move(capture));
+}
+
+emit::SharedStack Stacks::take_from(std::string_view& record, std::shared_ptr<const CodeMap> code) {
   const auto& header = kernel::record_as<wire_header>(record);
   const std::size_t end = record.size() - sizeof(wire_stack);
   const auto stack = kernel::RecordReader(record.substr(end)).take<wire_stack>();
@@ -198,13 +202,12 @@ emit::SharedStack Stacks::take_from(std::string_view& record, std::shared_ptr<co
   const std::string_view bytes = record.substr(end - stack.size, stack.size);
   record.remove_suffix(stack.size + sizeof(stack));
 
-  auto job = std::make_shared<Job>(
-      queue_, Capture{std::string(held > kMostBytes ? bytes.substr(0, kShortCopy) : bytes),
-                      !frame_pointers_,
-                      header.time,
-                      {header.pid, header.ns_pid, header.start_ns, stack.uid},
-                      std::move(code),
-                      stack.is_bare_entry != 0 ? std::optional(stack.growth) : std::nullopt});
+  auto job = unwind_later({std::string(held > kMostBytes ? bytes.substr(0, kShortCopy) : bytes),
+                           !frame_pointers_,
+                           header.time,
+                           {header.pid, header.ns_pid, header.start_ns, stack.uid},
+                           std::move(code),
+                           stack.is_bare_entry != 0 ? std::optional(stack.growth) : std::nullopt});
   if (held > kManyBytes) job->request();
   return job;
 }

@@ -17,6 +17,8 @@
 
 namespace proctap::stacks {
 
+struct Capture;
+
 class Stacks {
  public:
   // `frame_pointers`: records have addresses, and not memory. No thread starts before it is needed.
@@ -27,6 +29,10 @@ class Stacks {
 
   // Removes the stack from the end of `record`. `code` is what its process had mapped, or null.
   emit::SharedStack take_from(std::string_view& record, std::shared_ptr<const CodeMap> code);
+
+  // For a stack that has come in another way.
+  emit::SharedStack unwind_later(Capture capture);
+  [[nodiscard]] bool has_begun() const { return thread_.joinable(); }
 
   // What has been amiss with files since the last call.
   std::vector<Error> take_warnings();

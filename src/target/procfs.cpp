@@ -173,6 +173,10 @@ Result<std::string> read_command_line(Pid pid, std::size_t limit) {
   return read_memory_entry(pid, "cmdline", limit);
 }
 
+Result<std::string> read_environment(Pid pid, std::size_t limit) {
+  return read_memory_entry(pid, "environ", limit);
+}
+
 Result<std::vector<Mapping>> read_mappings(Pid pid) {
   const auto maps = read_memory_entry(pid, "maps", kLongestMaps);
   if (!maps) {

@@ -53,8 +53,9 @@ std::vector<Pid> threads_of(Pid pid);
 // The leader, unless that has ended and another thread has not.
 Pid live_thread(Pid pid);
 
-// These two work after the leader thread has ended, too. Both are empty for a zombie.
+// These three work after the leader thread has ended, too. They are empty for a zombie.
 Result<std::string> read_command_line(Pid pid, std::size_t limit);
+Result<std::string> read_environment(Pid pid, std::size_t limit);
 Result<std::vector<Mapping>> read_mappings(Pid pid);
 
 // Cheap: whether some file is mapped at exactly this range.

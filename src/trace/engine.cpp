@@ -64,10 +64,10 @@ Engine::Engine(Options options, target::Pid command, std::string command_file,
           std::move(choice),
           beam::with_beam(functions::with_functions(usdt::marker_source(kernel::check_long_nop))),
           command_file_),
-      lifecycle_(options_, command, processes_, arming_.address_spaces(), hits_.spans(), clock_,
-                 emitter_),
+      lifecycle_(options_, command, processes_, arming_.address_spaces(), hits_.spans(), stacks_,
+                 clock_, emitter_),
       reader_(options_, std::move(ring), programs_->controls(), processes_, hits_,
-              arming_.address_spaces(), lifecycle_, emitter_),
+              arming_.address_spaces(), stacks_, lifecycle_, emitter_),
       sink_wait_(stopping, arming_, emitter_),
       scanner_(options_, *programs_, selector_, processes_, reader_, lifecycle_, sink_wait_,
                emitter_),
@@ -204,6 +204,7 @@ void Engine::do_chores(std::uint64_t now, bool drained) {
     arming_.check_files_in_use(drained ? std::vector<target::Pid>() : catch_up_on_targets());
   }
   // These take the absence of a record to mean something.
+  if (drained) lifecycle_.do_chores(now);
   if (drained && cleanup_.take_if_due(now)) {
     if (programs_->settings().spans != 0) hits_.spans().find_abandoned(now);
     hits_.table().drop_unused_specs();
@@ -317,6 +318,7 @@ Result<> Engine::finish(bool failed) {
   sink_wait_.lift_limit();
   for (bool patient = true; !reader_.drain(!patient);) patient = sink_wait_.pause();
   const std::uint64_t now = clock_.now();
+  lifecycle_.finish();
   if (programs_->settings().spans != 0) hits_.spans().finish(now);
   if (options_.stats) {
     write_all_rows();

@@ -90,6 +90,7 @@ class Engine {
   process::ProcessTable processes_;
   hits::Hits hits_;
   attach::Arming arming_;
+  stacks::Stacks stacks_{options_.frame_pointers};
   Lifecycle lifecycle_;
   RingReader reader_;
   SinkWait sink_wait_;

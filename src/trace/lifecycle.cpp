@@ -1,6 +1,7 @@
 #include "trace/lifecycle.h"
 
 #include <fmt/core.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/files.h"
@@ -44,7 +45,26 @@ std::string thread_name(Pid pid, Pid tid) {
   return line ? line->substr(0, line->size() - 1) : "";
 }
 
+// `read` was asked for one byte more than `most`.
+OwnedText cut_to(Result<std::string> read, std::size_t most) {
+  if (!read) return {{}, ValueState::unreadable};
+  const ValueState state = read->size() > most ? ValueState::truncated : ValueState::whole;
+  read->resize(std::min(read->size(), most));
+  return {std::move(*read), state};
+}
+
 }  // namespace
+
+void Lifecycle::configure() {
+  argv_ = process::ArgvReader(options_);
+  environment_ = process::EnvironmentReader(options_);
+}
+
+void Lifecycle::do_chores(std::uint64_t now) {
+  titles_.look_at_due(now);
+  failed_execs_.write_due(now);
+  deaths_.release_unused_files();
+}
 
 Result<> Lifecycle::handle(std::string_view record) {
   const auto& header = kernel::record_as<wire_header>(record);
@@ -55,6 +75,14 @@ Result<> Lifecycle::handle(std::string_view record) {
     case WIRE_UNTRACKED: on_untracked(read_decision(record)); break;
     case WIRE_REJECTED: read_decision(record); break;
     case WIRE_EXIT: on_exit(kernel::record_as<wire_exit>(record)); break;
+    case WIRE_MEMORY:
+    case WIRE_CODE: sent_ahead_.add(record); break;
+    case WIRE_FAULT: on_fault(kernel::record_as<wire_fault>(record)); break;
+    case WIRE_SIGNAL:
+      // A signal can be overtaken by the exit that it comes too late for.
+      if (find(header) != nullptr) deaths_.on_signal(record);
+      break;
+    case WIRE_EXEC_FAILED: failed_execs_.on_failure(record); break;
     case WIRE_RENAME: on_rename(kernel::record_as<wire_rename>(record)); break;
     case WIRE_THREAD_START: on_thread_start(header); break;
     case WIRE_THREAD_EXIT: on_thread_exit(header); break;
@@ -102,18 +130,19 @@ Target& Lifecycle::enter(const Decision& decision) {
 
 void Lifecycle::on_present(const Decision& decision) {
   const wire_header& header = decision.wire.header;
-  std::string bytes;
-  Text command_line{{}, ValueState::null};
+  OwnedText command_line{{}, ValueState::null};
   if (!options_.no_argv && options_.events.present) {
-    if (auto read = target::read_command_line(header.pid, options_.max_argv + 1))
-      bytes = std::move(*read);
-    const ValueState state =
-        bytes.size() > options_.max_argv ? ValueState::truncated : ValueState::whole;
-    command_line = bytes.empty()
-                       ? kUnreadable
-                       : Text{std::string_view(bytes).substr(0, options_.max_argv), state};
+    command_line =
+        cut_to(target::read_command_line(header.pid, options_.max_argv + 1), options_.max_argv);
+    if (command_line.text.empty()) command_line.state = ValueState::unreadable;
+  }
+  OwnedText environment;
+  if (!options_.env.empty() && options_.events.present) {
+    environment =
+        cut_to(target::read_environment(header.pid, WIRE_ENVIRONMENT + 1), WIRE_ENVIRONMENT);
   }
   Target& process = enter(decision);
+  titles_.on_program(process, command_line.text);
   process.identity.leaderless = decision.wire.leader_replaced != 0;
   for (const Pid tid : options_.threads ? target::threads_of(header.pid) : std::vector<Pid>()) {
     if (tid != header.pid) process.threads[tid] = thread_name(header.pid, tid);
@@ -121,8 +150,11 @@ void Lifecycle::on_present(const Decision& decision) {
   emitter_.emit(header.time,
                 event::Present{process_in(header), parent_in(decision.wire.parent),
                                decision.wire.uid, decision.parts[WIRE_EXE],
-                               argv_.read(command_line), emitter_.unix_ns(header.start_ns),
-                               target::container_id_in(decision.parts[WIRE_CGROUP].text)});
+                               argv_.read({process::without_title_padding(command_line.text),
+                                           command_line.state}),
+                               emitter_.unix_ns(header.start_ns),
+                               target::container_id_in(decision.parts[WIRE_CGROUP].text),
+                               environment_.read(environment.view())});
   spaces_.on_present(process, header.time,
                      scanned_before_ns_
                          ? std::max<std::uint64_t>(*scanned_before_ns_, header.start_ns)
@@ -136,18 +168,22 @@ void Lifecycle::on_fork(const Decision& decision) {
   if (parent != nullptr && !child.exe) child.exe = parent->exe;
   emitter_.emit(wire.header.time,
                 event::Fork{process_in(wire.header), parent_in(wire.parent), wire.parent.tid});
+  titles_.on_fork(child, parent, wire.parent.pid);
   spaces_.on_fork(child, parent, wire.header.time);
 }
 
 void Lifecycle::on_exec(const Decision& decision) {
   const auto& [wire, parts] = decision;
   const wire_header& header = wire.header;
+  failed_execs_.on_exec(header.pid, parts[WIRE_FILENAME].text);
+  const OwnedText environment = sent_ahead_.take(header).text();
   Target* before = find(header);
   if (before != nullptr) {
     spans_.abandon(header.tgid, 0, header.time);
     end_threads(*before, header.time);
   }
   Target& process = enter(decision);
+  titles_.on_program(process, parts[WIRE_ARGV].text);
   // The command's wait for the tracer is not part of its duration.
   if (before == nullptr && wire.reason == WIRE_BY_COMMAND) {
     process.released_ns = emitter_.ready_ns().value_or(0);
@@ -155,7 +191,8 @@ void Lifecycle::on_exec(const Decision& decision) {
   emitter_.emit(header.time,
                 event::Exec{process_in(header), parent_in(wire.parent), wire.uid, parts[WIRE_EXE],
                             parts[WIRE_FILENAME], argv_.read(parts[WIRE_ARGV]), parts[WIRE_CWD],
-                            parts[WIRE_CGROUP], target::container_id_in(parts[WIRE_CGROUP].text)});
+                            parts[WIRE_CGROUP], target::container_id_in(parts[WIRE_CGROUP].text),
+                            environment_.read(environment.view())});
   spaces_.on_exec(process, header.time, wire.leader_replaced != 0);
 }
 
@@ -163,6 +200,7 @@ void Lifecycle::on_untracked(const Decision& decision) {
   const wire_header& header = decision.wire.header;
   const Target* process = find(header);
   if (process == nullptr) return;
+  failed_execs_.on_exec(header.pid, {});
   spans_.abandon(header.tgid, 0, header.time);
   emitter_.emit(header.time, event::Untracked{process_in(header), reason_of(decision.wire)});
   leave(*process, header.time);
@@ -171,7 +209,12 @@ void Lifecycle::on_untracked(const Decision& decision) {
 void Lifecycle::on_exit(const wire_exit& exit) {
   const wire_header& header = exit.header;
   Target* process = find(header);
-  spans_.abandon(header.tgid, 0, header.time);
+  failed_execs_.write(header.pid);
+  const Enclosures sent = sent_ahead_.take(header);
+  if (process != nullptr && !sent.memory.empty() && sent.memory.front().left > WIRE_TITLE) {
+    titles_.on_exit(*process, sent.text().text, header.time);
+  }
+  spans_.abandon(header.tgid, 0, header.time, WIFSIGNALED(exit.status));
   if (process != nullptr) end_threads(*process, header.time);
 
   // As the kernel does: the exact run time, split as the timer's samples were.
@@ -181,14 +224,19 @@ void Lifecycle::on_exit(const wire_exit& exit) {
   const std::uint64_t began =
       std::max<std::uint64_t>(header.start_ns, process != nullptr ? process->released_ns : 0);
   const bool has_exe = process != nullptr && process->exe;
-  emitter_.emit(
-      header.time,
-      event::Exit{process_in(header), parent_in(exit.parent),
-                  has_exe ? Text{process->exe->text, process->exe->state} : kUnreadable,
-                  static_cast<int>(exit.status), header.time - began, exit.run_ns - system_ns,
-                  system_ns,
-                  exit.max_rss_pages * static_cast<std::uint64_t>(::getpagesize()) / 1024});
+  deaths_.write_exit(
+      exit,
+      {process_in(header), parent_in(exit.parent), has_exe ? process->exe->view() : kUnreadable,
+       static_cast<int>(exit.status), header.time - began, exit.run_ns - system_ns, system_ns,
+       exit.max_rss_pages * static_cast<std::uint64_t>(::getpagesize()) / 1024});
   if (process != nullptr) leave(*process, header.time);
+}
+
+void Lifecycle::on_fault(const wire_fault& fault) {
+  const Enclosures sent = sent_ahead_.take(fault.header);
+  if (const Target* process = find(fault.header)) {
+    deaths_.on_fault(fault, sent, spaces_.code_at(*process, fault.header.time).get());
+  }
 }
 
 void Lifecycle::on_rename(const wire_rename& rename) {
@@ -210,7 +258,7 @@ void Lifecycle::on_thread_start(const wire_header& header) {
 void Lifecycle::on_thread_exit(const wire_header& header) {
   Target* process = find(header);
   if (process == nullptr) return;  // overtaken by the end of its process, which has told of it
-  spans_.abandon(header.tgid, header.tid, header.time);
+  spans_.abandon(header.tgid, header.tid, header.time, WIFSIGNALED(header.detail));
   process->threads.erase(header.tid);
   if (options_.threads)
     emitter_.emit(header.time, event::ThreadExit{process_in(header), header.tid});
@@ -231,6 +279,7 @@ void Lifecycle::end_threads(Target& process, std::uint64_t time) {
 void Lifecycle::forget(Pid pid) {
   const Target& process = *processes_.find(pid);
   const std::uint64_t now = clock_.now();
+  failed_execs_.on_exec(pid, {});
   spans_.abandon(process.tgid, 0, now);
   emitter_.emit(now, event::Untracked{process.identity.view(), "its last events were lost"});
   leave(process, now);
@@ -238,6 +287,8 @@ void Lifecycle::forget(Pid pid) {
 
 void Lifecycle::leave(const Target& process, std::uint64_t time) {
   spaces_.on_exit(process, time);
+  sent_ahead_.forget(process.identity.pid);
+  deaths_.forget(process.identity.pid);
   processes_.erase(process.identity.pid);
 }
 

@@ -8,7 +8,11 @@
 #include "attach/address_spaces.h"
 #include "hits/spans.h"
 #include "process/argv.h"
+#include "process/environment.h"
 #include "process/process_table.h"
+#include "trace/deaths.h"
+#include "trace/failed_execs.h"
+#include "trace/titles.h"
 
 namespace proctap::trace {
 
@@ -16,8 +20,8 @@ class Lifecycle {
  public:
   // `command` is 0 without one.
   Lifecycle(const Options& options, target::Pid command, process::ProcessTable& processes,
-            attach::AddressSpaces& spaces, hits::Spans& spans, const Clock& clock,
-            emit::Emitter& emitter)
+            attach::AddressSpaces& spaces, hits::Spans& spans, stacks::Stacks& stacks,
+            const Clock& clock, emit::Emitter& emitter)
       : options_(options),
         command_(command),
         processes_(processes),
@@ -25,13 +29,22 @@ class Lifecycle {
         spans_(spans),
         clock_(clock),
         emitter_(emitter),
-        argv_(options) {}
+        argv_(options),
+        environment_(options),
+        deaths_(stacks, clock, emitter),
+        failed_execs_(argv_, emitter),
+        titles_(options, processes, argv_, emitter) {}
 
   // After a change of the options.
-  void configure() { argv_ = process::ArgvReader(options_); }
+  void configure();
 
   // Fails for a type of record that it does not know.
   Result<> handle(std::string_view record);
+
+  // Writes what no record has come for. Call it after each whole drain.
+  void do_chores(std::uint64_t now);
+  // Writes what still waits, after the last drain.
+  void finish() { failed_execs_.write_all(); }
 
   // While a scan runs: when the one before it began. What it finds may have matched since then.
   void set_scanning(std::optional<std::uint64_t> previous_ns) { scanned_before_ns_ = previous_ns; }
@@ -55,6 +68,7 @@ class Lifecycle {
   void on_exec(const Decision& decision);
   void on_untracked(const Decision& decision);
   void on_exit(const wire_exit& exit);
+  void on_fault(const wire_fault& fault);
   void on_rename(const wire_rename& rename);
   void on_thread_start(const wire_header& header);
   void on_thread_exit(const wire_header& header);
@@ -74,6 +88,11 @@ class Lifecycle {
   const Clock& clock_;
   emit::Emitter& emitter_;
   process::ArgvReader argv_;
+  process::EnvironmentReader environment_;
+  SentAhead sent_ahead_;
+  Deaths deaths_;
+  FailedExecs failed_execs_;
+  Titles titles_;
   std::optional<std::uint64_t> scanned_before_ns_;
   bool command_was_seen_ = false;
 };

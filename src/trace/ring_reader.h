@@ -21,9 +21,9 @@ class RingReader {
  public:
   RingReader(const Options& options, kernel::Ring ring, kernel::Controls controls,
              process::ProcessTable& processes, hits::Hits& hits, attach::AddressSpaces& spaces,
-             Lifecycle& lifecycle, emit::Emitter& emitter)
+             stacks::Stacks& stacks, Lifecycle& lifecycle, emit::Emitter& emitter)
       : with_stacks_(options.stack),
-        stacks_(options.frame_pointers),
+        stacks_(stacks),
         ring_(std::move(ring)),
         controls_(controls),
         processes_(processes),
@@ -62,7 +62,7 @@ class RingReader {
   std::uint64_t choose_wakeups(std::uint64_t now, bool drained, bool command_is_held);
 
   const bool with_stacks_;
-  stacks::Stacks stacks_;
+  stacks::Stacks& stacks_;
   kernel::Ring ring_;
   kernel::Controls controls_;
   process::ProcessTable& processes_;

@@ -113,6 +113,8 @@ TEST_CASE_FIXTURE(Fixture, "the spans of a process that has left the table are g
   hits.spans().find_abandoned(200);
   CHECK(log.take().empty());
   maps.targets().erase(kTgid);
+  hits.spans().find_abandoned(250);
+  CHECK(log.take().empty());  // the record of its exit may be in the ring
   hits.spans().find_abandoned(300);
   CHECK(log.take() == "span q id=1 200ns unfinished");
 }

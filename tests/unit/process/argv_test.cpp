@@ -22,6 +22,17 @@ Read read(const Words& words, const Options& options = {}) {
   return {{argv.words.begin(), argv.words.end()}, argv.redacted};
 }
 
+TEST_CASE("the padding of a title is dropped, and empty arguments are not") {
+  const auto kept = [](std::string words, std::size_t nuls) {
+    return without_title_padding(words.append(nuls, '\0')).size();
+  };
+  CHECK(kept("grep", 3) == 7);
+  CHECK(kept("pg: x", 3) == 6);
+  CHECK(kept("pg: x", 0) == 5);
+  CHECK(kept("worker", 100) == 7);
+  CHECK(kept("", 100) == 1);
+}
+
 TEST_CASE("empty words are kept, and so is a last one that is cut") {
   CHECK(read({"a", "", "b", ""}).words == Words{"a", "", "b", ""});
   ArgvReader reader(Options{});

@@ -37,7 +37,8 @@ struct Fixture : ArmingFixture {
   std::uint64_t start_ns = clock.time - 500 * kMillisecond;
   hits::Statistics statistics{options, maps, table, emitter};
   hits::Spans spans{options, maps, table, statistics, emitter};
-  Lifecycle lifecycle{options, kCommand, processes, spaces, spans, clock, emitter};
+  stacks::Stacks stacks{false};
+  Lifecycle lifecycle{options, kCommand, processes, spaces, spans, stacks, clock, emitter};
 };
 
 TEST_CASE_FIXTURE(Fixture,

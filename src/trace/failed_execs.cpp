@@ -1,0 +1,126 @@
+#include "trace/failed_execs.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+
+#include "base/in_root.h"
+#include "kernel/record.h"
+
+namespace proctap::trace {
+namespace {
+
+// A process that has made no further try for the first time has given up if it sleeps, and after
+// the second in any case.
+constexpr std::uint64_t kSearchPause = 500 * kMillisecond;
+constexpr std::uint64_t kLongestSearchPause = 10 * kSecond;
+constexpr std::size_t kMostTries = 1024;
+
+bool says_missing(std::uint32_t error) { return error == ENOENT || error == ENOTDIR; }
+
+// The errors after which the C libraries, the shells or Python try the next directory.
+bool may_go_on_after(std::uint32_t error) {
+  return says_missing(error) || error == EACCES || error == ELOOP || error == ENAMETOOLONG ||
+         error == ESTALE || error == ENODEV || error == ETIMEDOUT;
+}
+
+std::string_view base_name_of(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+process::OwnedText owned(Text text) { return {std::string(text.text), text.state}; }
+
+process::OwnedText path_tried(const wire_exec_failed& failure, Text directory, Text name) {
+  if (failure.descriptor < 0 || name.state == ValueState::unreadable) return owned(name);
+  std::string path = directory.state == ValueState::whole
+                         ? std::string(directory.text)
+                         : fmt::format("/dev/fd/{}", failure.descriptor);
+  if (!name.text.empty() && !path.ends_with('/')) path += '/';
+  return {path.append(name.text), name.state};
+}
+
+}  // namespace
+
+void FailedExecs::on_failure(std::string_view record) {
+  const auto& failure = kernel::record_as<wire_exec_failed>(record);
+  const wire_header& header = failure.header;
+  kernel::RecordReader tail(record.substr(sizeof(failure)));
+  const Text directory = tail.take_text(failure.directory);
+  const Text cwd = tail.take_text(failure.cwd);
+  process::OwnedText path = path_tried(failure, directory, tail.take_text(failure.filename));
+
+  if (const auto found = searches_.find(header.pid); found != searches_.end()) {
+    const Search& search = found->second;
+    if (search.last.header.tid != header.tid || search.last.header.start_ns != header.start_ns ||
+        search.last.argv_address != failure.argv_address || search.paths.size() == kMostTries ||
+        base_name_of(search.paths.back().text) != base_name_of(path.text)) {
+      write(header.pid);
+    }
+  }
+  Search& search = searches_[header.pid];
+  if (search.paths.empty() || !may_go_on_after(failure.error) ||
+      (says_missing(search.error) && failure.error == EACCES)) {
+    search.telling = search.paths.size();
+    search.error = failure.error;
+  } else if (search.error != EACCES && failure.error == ENOENT) {
+    search.error = ENOENT;  // the others were faults of a directory in PATH
+  }
+  search.last = failure;
+  search.argv = owned(tail.take_text(failure.argv));
+  search.cwd = owned(cwd);
+  search.paths.push_back(std::move(path));
+  if (!may_go_on_after(failure.error)) write(header.pid);
+}
+
+void FailedExecs::on_exec(target::Pid pid, std::optional<std::string_view> filename) {
+  const auto found = searches_.find(pid);
+  if (found == searches_.end()) return;
+  if (filename && base_name_of(*filename) != base_name_of(found->second.paths.back().text)) {
+    return write(pid);
+  }
+  searches_.erase(found);
+}
+
+// A file that is there gives ENOENT too, if its interpreter is missing. If no directory has one,
+// the name itself is what was not found.
+process::OwnedText FailedExecs::filename_of(const Search& search) {
+  if (search.paths.size() == 1 || !says_missing(search.error)) return search.paths[search.telling];
+  const wire_header& header = search.last.header;
+  std::string root = target::root_of(header.pid);
+  if (!target::is_alive(header.pid) && header.ns_pid == 0) root.assign(1, '/');
+  for (const process::OwnedText& path : search.paths) {
+    const std::string_view start =
+        path.text.starts_with('/') ? std::string_view() : search.cwd.text;
+    if (locate_in_root(root, fmt::format("{}/{}", start, path.text))) return path;
+  }
+  return {std::string(base_name_of(search.paths.back().text)), search.paths.back().state};
+}
+
+void FailedExecs::write(target::Pid pid) {
+  const auto found = searches_.extract(pid);
+  if (!found) return;
+  const Search& search = found.mapped();
+  const process::OwnedText filename = filename_of(search);
+  const char* const name = ::strerrorname_np(static_cast<int>(search.error));
+  const std::string error = name != nullptr ? name : fmt::format("E{}", search.error);
+  emitter_.emit(search.last.header.time,
+                event::ExecFailed{kernel::process_in(search.last.header), filename.view(),
+                                  argv_.read(search.argv.view()), search.cwd.view(), error});
+}
+
+void FailedExecs::write_due(std::uint64_t now) {
+  for (auto next = searches_.begin(); next != searches_.end();) {
+    const wire_header& last = (next++)->second.last.header;
+    if (now < last.time + kSearchPause) continue;
+    if (now > last.time + kLongestSearchPause ||
+        target::status_field(last.tid, "State:").starts_with('S')) {
+      write(last.pid);
+    }
+  }
+}
+
+void FailedExecs::write_all() {
+  while (!searches_.empty()) write(searches_.begin()->first);
+}
+
+}  // namespace proctap::trace
