@@ -6,7 +6,8 @@ bpf_arch = {'x86_64': 'x86', 'aarch64': 'arm64'}.get(host_machine.cpu_family(), 
 assert(bpf_arch != '', 'proctap runs on x86-64 and arm64')
 
 # The programs take only integer types and libbpf's helpers from the build machine's headers.
-build_triplet = run_command(clang, '-print-multiarch', check: false).stdout().strip()
+# Debian keeps <asm/types.h> in a folder of this name; elsewhere it is directly in /usr/include.
+build_triplet = build_machine.cpu_family() + '-linux-gnu'
 bpf_flags = [
   '-target', 'bpfel', '-mcpu=v3', '-O2', '-g', '-fno-strict-aliasing', '-Wall', '-D__TARGET_ARCH_' + bpf_arch,
   '-I', meson.current_source_dir(), '-idirafter', '/usr/include' / build_triplet,

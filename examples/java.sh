@@ -4,8 +4,8 @@ set -euo pipefail
 # shellcheck source=examples/setup.sh
 source "$(dirname "$0")/setup.sh"
 
-home=/usr/lib/jvm/java-17-openjdk-$(dpkg --print-architecture)
-need "$home/bin/java" openjdk-17-jre-headless
+home=$(realpath -m /usr/lib/jvm/default-java)
+need "$home/bin/java" default-jre-headless
 cp -rs "$home" jvm
 for file in bin/java lib/server/libjvm.so; do cp --remove-destination "$home/$file" jvm/$file; done
 

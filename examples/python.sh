@@ -4,9 +4,9 @@ set -euo pipefail
 # shellcheck source=examples/setup.sh
 source "$(dirname "$0")/setup.sh"
 
-need /usr/bin/python3.11 python3
-cp /usr/bin/python3.11 .
+need /usr/bin/python3 python3
+cp /usr/bin/python3 .
 
-trace -m 'python:import__*' -m 'python:gc__*' --spans -- ./python3.11 -I -S -c '
+trace -m 'python:import__*' -m 'python:gc__*' --spans -- ./python3 -I -S -c '
 import colorsys, gc
 gc.collect()'

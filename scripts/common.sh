@@ -29,12 +29,24 @@ installed_packages() {
   dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p' | sort -u
 }
 
+on_debian() { grep -qsx ID=debian /etc/os-release; }
+
 install_missing() {
   local missing
+  if ! on_debian; then
+    say "This is not Debian. Going on as if these were installed: $*"
+    return
+  fi
   mapfile -t missing < <(comm -23 <(printf '%s\n' "$@" | sort -u) <(installed_packages))
   ((${#missing[@]})) || return 0
   say "Installing ${missing[*]}"
   as_root "$repo/scripts/install-idle" "${missing[@]}" >&2
+}
+
+# packages_up_to GROUP: the lines of scripts/packages.txt in that group and in those above it.
+packages_up_to() {
+  awk -v last="[$1]" '/^\[/ { if (reached) exit; reached = ($1 == last); next } /^[^#]/' \
+    "$repo/scripts/packages.txt"
 }
 
 # lock NAME: until this shell exits, others that ask for NAME wait.

@@ -36,7 +36,7 @@ public class Till {
 
 @pytest.fixture(scope="module")
 def home():
-    folder = next(Path("/usr/lib/jvm").glob("java-17-openjdk-*"), Path("java-17-openjdk"))
+    folder = Path("/usr/lib/jvm/default-java").resolve()
     need(str(folder / "bin/java"))
     return folder
 

@@ -1,5 +1,7 @@
 """A private copy of Debian's Python."""
 
+from pathlib import Path
+
 import pytest
 
 pytestmark = pytest.mark.host_only
@@ -18,7 +20,7 @@ for line in sys.stdin:
 
 @pytest.fixture
 def python(programs):
-    return programs.copy("/usr/bin/python3.11")
+    return programs.copy(Path("/usr/bin/python3").resolve())
 
 
 def hits(events):
