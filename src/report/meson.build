@@ -25,6 +25,7 @@ report_lib = static_library(
   'model/repeats.cpp', 'model/rerun.cpp',
   'render/destination.cpp', 'render/erlang_json.cpp', 'render/erlang_text.cpp', 'render/folded.cpp',
   'render/html.cpp', 'render/json_report.cpp', 'render/json_writer.cpp',
+  'model/postgresql.cpp', 'render/postgresql_report.cpp',
   'render/perfetto.cpp', 'render/table.cpp', 'render/text_report.cpp',
   'render/deaths_text.cpp', 'render/hits_text.cpp', 'render/process_json.cpp',
   'render/process_text.cpp',

@@ -35,7 +35,8 @@ std::uint64_t Findings::cpu_ns() const {
 }
 
 bool JobFindings::write(const Event& event) {
-  return markers.write(event) && erlang.write(event) && connections.write(event);
+  return markers.write(event) && erlang.write(event) && connections.write(event) &&
+         postgresql.write(event);
 }
 
 bool Findings::write(const Event& event) {

@@ -14,6 +14,7 @@
 #include "report/model/gaps.h"
 #include "report/model/incidents.h"
 #include "report/model/markers.h"
+#include "report/model/postgresql.h"
 #include "report/model/processes.h"
 #include "report/model/runs.h"
 
@@ -35,7 +36,8 @@ struct JobFindings final : Sink {
       : name(job),
         markers(runs, processes, top),
         erlang(runs, processes, top),
-        connections(processes) {}
+        connections(processes),
+        postgresql(runs, processes, top) {}
 
   bool write(const Event& event) override;
 
@@ -43,6 +45,7 @@ struct JobFindings final : Sink {
   Markers markers;
   Erlang erlang;
   Connections connections;
+  Postgresql postgresql;
 };
 
 struct Findings final : Sink {

@@ -6,6 +6,7 @@
 #include "proctap/event.h"
 #include "report/model/ranking.h"
 #include "report/render/erlang_report.h"
+#include "report/render/postgresql_report.h"
 
 namespace proctap::report {
 namespace {
@@ -212,6 +213,7 @@ void write_json_report(const Findings& findings, JsonWriter& json) {
   write_longest_spans(findings, true, json);
   write_keys(findings, json);
   write_erlang(findings, json);
+  write_postgresql(findings, json);
   json.close();
 }
 

@@ -8,6 +8,7 @@
 #include "base/duration_text.h"
 #include "base/joined.h"
 #include "report/render/erlang_report.h"
+#include "report/render/postgresql_report.h"
 #include "report/render/sections.h"
 #include "report/render/text_parts.h"
 #include "report/words.h"
@@ -110,8 +111,9 @@ class TextReport : Sections {
   }
 
   void hits(const JobFindings& job, std::string_view heading) {
-    const std::string tables =
-        hits_text(findings_, job, full_) + erlang_text(job, findings_.top, full_);
+    const std::string tables = hits_text(findings_, job, full_) +
+                               erlang_text(job, findings_.top, full_) +
+                               postgresql_text(findings_, job, full_);
     if (!heading.empty() && !tables.empty()) text_.append("\n").append(fitted_line("== ", heading));
     text_ += tables;
   }
