@@ -1,7 +1,12 @@
 # The HTML page is put together from its source files and compiled in.
 fs = import('fs')
 page_script = ''
-foreach name : ['text', 'model', 'view', 'paint', 'timeline', 'flame', 'panel', 'main']
+foreach name : [
+  'text', 'lists', 'colours', 'items', 'statistics', 'lanes', 'labels', 'query', 'model', 'outline',
+  'view', 'pen', 'paint', 'paint_charts', 'paint_ruler', 'pointer', 'timeline', 'cursor', 'flame',
+  'widgets', 'deaths', 'overview', 'overview_processes', 'overview_erlang',
+  'details', 'panel', 'header', 'legend', 'address', 'actions', 'controls', 'main',
+]
   page_script += fs.read('render/page' / name + '.js')
 endforeach
 page = fs.read('render/page/page.html')
@@ -24,6 +29,7 @@ report_lib = static_library(
   'model/cause.cpp', 'model/deaths.cpp', 'model/incidents.cpp', 'model/own_time.cpp',
   'model/repeats.cpp', 'model/rerun.cpp',
   'render/destination.cpp', 'render/erlang_json.cpp', 'render/erlang_text.cpp', 'render/folded.cpp',
+  'model/charts.cpp', 'render/hit_details.cpp',
   'render/html.cpp', 'render/json_report.cpp', 'render/json_writer.cpp',
   'model/postgresql.cpp', 'render/postgresql_report.cpp',
   'render/perfetto.cpp', 'render/table.cpp', 'render/text_report.cpp',

@@ -1,100 +1,16 @@
-"""The exported page, in headless Chromium."""
+"""What the exported page draws and tells, in headless Chromium."""
 
-import json
-import os
 import re
 
 import pytest
 
-from harness import need, wait_until
+from harness import wait_until
+from page import CONTROL, DOWN, ENTER, ESCAPE, RIGHT
 from recording import (MS, NASTY, SAMPLE, SECOND, Recording, build, frames, hostile, output_of,
-                       with_erlang, with_gaps, with_stacks)
+                       report_of, sender, with_erlang, with_gaps, with_stacks)
 
+pytest_plugins = ["page"]
 pytestmark = pytest.mark.host_only
-
-OFFLINE = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
-           "--disable-background-networking", "--disable-component-update", "--no-proxy-server",
-           "--host-resolver-rules=MAP * ~NOTFOUND", "--window-size=1400,900"]
-ENTER, ESCAPE, CONTROL, RIGHT, DOWN = "\ue007", "\ue00c", "\ue009", "\ue014", "\ue015"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    webdriver = pytest.importorskip("selenium.webdriver")
-    options = webdriver.ChromeOptions()
-    options.binary_location = need("chromium")
-    for flag in OFFLINE + ["--no-sandbox"] * (os.geteuid() == 0):
-        options.add_argument(flag)
-    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
-    service = webdriver.chrome.service.Service(need("chromedriver"))
-    with webdriver.Chrome(service=service, options=options) as driver:
-        yield driver
-
-
-class Page:
-    def __init__(self, driver):
-        self.driver = driver
-
-    def find(self, selector):
-        return self.driver.find_element("css selector", selector)
-
-    def text(self, selector):
-        return self.find(selector).text
-
-    def value(self, expression):
-        """After the next paint."""
-        return self.driver.execute_async_script(
-            f"requestAnimationFrame(() => arguments[0]({expression}))")
-
-    def actions(self):
-        from selenium.webdriver import ActionChains
-        return ActionChains(self.driver, duration=0)
-
-    def at(self, row, time=None, x=None):
-        """Actions that start with the mouse on a row of the timeline."""
-        left, top = self.value("(box => [box.x, box.y])(byId('rows').getBoundingClientRect())")
-        x = self.value(f"timeline.view.x({time})") if x is None else x
-        actions = self.actions()
-        actions.w3c_actions.pointer_action.move_to_location(round(left + x), top + row * 20 + 10)
-        return actions
-
-    def on_flame(self, name):
-        """Actions that start with the mouse on the first box of that name."""
-        left, top = self.value("(box => [box.x, box.y])(flame.canvas.getBoundingClientRect())")
-        x, y = self.value("(box => [box.left + box.width / 2, box.call.depth * 18 + 9])"
-                          f"(flame.boxes.find(box => box.call.name === {json.dumps(name)}))")
-        actions = self.actions()
-        actions.w3c_actions.pointer_action.move_to_location(round(left + x), round(top + y))
-        return actions
-
-    def flame_widths(self):
-        """[name, percent of the width] below the thread's box, row by row."""
-        boxes = self.value("flame.boxes.map(({call, left, width}) => [call.depth, left, call.name,"
-                           "Math.round(100 * width / flame.scroller.clientWidth)])")
-        return [box[2:] for box in sorted(boxes)[2:]]
-
-    def colour(self, row, time):
-        return self.value("[...byId('rows').getContext('2d').getImageData("
-                          f"timeline.view.x({time}), {row * 20 + 3}, 1, 1).data].slice(0, 3)")
-
-    def pids(self):
-        return self.value("timeline.rows.map(row => row.process.facts.pid)")
-
-    def search(self, query):
-        self.find("#search").clear()
-        self.find("#search").send_keys(query + ENTER)
-
-
-@pytest.fixture
-def open_page(browser, proctap, tmp_path):
-    def run(recording):
-        path = tmp_path / "page.html"
-        source = recording.save(tmp_path / "a") if isinstance(recording, Recording) else recording
-        output_of(proctap, "export", "--to", "html", "-o", path, source)
-        browser.get(path.as_uri())
-        return Page(browser)
-    yield run
-    assert browser.get_log("browser") == [], "a script failed, or the page asked for something"
 
 
 def test_durations_and_words_are_spelled_as_in_the_report(open_page, proctap, tmp_path):
@@ -184,7 +100,8 @@ def test_zoom_and_pan(open_page):
 
 def test_spans_nest_and_markers_show_exact_arguments(open_page):
     recording = Recording()
-    server = recording.spawn(0, 10, ["db: writer /data", "", ""])
+    server = recording.process(10, 0)
+    recording.present(0, server, ["db: writer /data", "", ""])
     recording.hit(30 * MS, server, "db:sort", {}, duration=10 * MS)
     recording.hit(20 * MS, server, "db:query", {"sql": "SELECT 1"}, duration=40 * MS,
                   unfinished=True)
@@ -200,6 +117,189 @@ def test_spans_nest_and_markers_show_exact_arguments(open_page):
     assert page.text("#tooltip") == "query SELECT 1\n40.0ms · unfinished"
     page.search("select 1")
     assert (page.text("#matches"), page.text("#panel h2")) == ("1 of 1 match", "db:query")
+
+
+def test_nested_spans_are_told_apart_and_lead_to_each_other(open_page):
+    recording = Recording()
+    server = recording.spawn(0, 10, ["server"])
+    for at, length, module in (20, 45, "shop.orders.tax"), (10, 70, "shop"), (500, 90, "json"):
+        recording.hit(at * MS, server, "py:import__find__load", dict(module=module, found=True),
+                      length * MS)
+    text = dict(query="SELECT total FROM orders")
+    recording.hit(710 * MS, server, "db:query__plan", text, 60 * MS)
+    recording.hit(700 * MS, server, "db:query", text, 100 * MS)
+    recording.hit(900 * MS, server, "db:query", dict(query="COMMIT AND CHAIN"), 100 * MS)
+    page = open_page(recording.end(SECOND))
+    assert [label.split()[0] for label in page.labels()[1:7]] == [
+        "shop", "json", "SELECT", "COMMIT", "…tax", "…plan"]
+    page.at(1, 15 * MS).click().perform()
+    assert page.table("Children, slowest first") == ["shop.orders.tax · import__find__load 45.0ms"]
+    page.follow("Children, slowest first")
+    assert "parent\nimport__find__load module=shop found=true" in page.text("#panel")
+
+
+def test_the_legend_has_the_colours_of_the_markers(open_page):
+    recording = Recording()
+    server = recording.spawn(0, 10, ["server"])
+    for n in range(14):
+        recording.hit((n + 1) * 50 * MS, server, f"app:mark{n}", {})
+    page = open_page(recording.end(SECOND))
+    legend = dict(page.value("[...byId('legend').children]"
+                             ".map(entry => [entry.innerText, entry.firstChild.style.background])"))
+    drawn = {f"mark{n}": "rgb({}, {}, {})".format(*page.colour(1, ((n + 1) * 50 + 2) * MS, 10))
+             for n in range(14)}
+    assert legend == drawn and len(set(drawn.values())) == 14
+    page.find("#legend a[title=mark1]").click()
+    assert page.matches() == ["mark1"]
+
+
+def test_a_command_wraps_between_its_words(open_page):
+    options = [f"--with-some-option-{'x' * (n % 7)}={n}" for n in range(30)]
+    recording = Recording()
+    recording.spawn(0, 10, ["configure", *options, "/long" * 40])
+    page = open_page(recording.end(SECOND), "#item=p0")
+    lines = page.value("""(() => {
+        const lines = {}, range = new Range();
+        const walk = document.createTreeWalker(byId("panel").querySelector("pre"), 4);
+        for (let node; (node = walk.nextNode());) [...node.data].forEach((letter, at) => {
+          range.setStart(node, at);
+          range.setEnd(node, at + 1);
+          const line = Math.round(range.getBoundingClientRect().top);
+          lines[line] = (lines[line] ?? "") + letter;
+        });
+        return Object.values(lines); })()""")
+    assert len(lines) > 15 and " ".join(lines).split()[1:31] == options
+    assert page.value("byId('panel').scrollWidth <= byId('panel').clientWidth")
+
+
+def with_statistics():
+    """Collections that take 80 %, then 20 % of a second, and a sliver of an interval."""
+    recording = Recording()
+    for end, length, key, count, time in [(1000, 1000, "old", 2, 700), (1000, 1000, "new", 8, 100),
+                                          (2000, 1000, "new", 40, 200), (2001, 1, "new", 5, 1)]:
+        each = time * MS // count
+        recording.add("stats", end * MS, provider="vm", name="gc", interval_ns=length * MS,
+                      by="age", key=key, count=count, sum_ns=time * MS, p50_ns=each, p99_ns=each,
+                      unfinished=0, buckets=[dict(le_ns=each, count=count)])
+    return recording.end(2001 * MS)
+
+
+def test_statistics_are_charts_of_count_and_time(open_page):
+    page = open_page(with_statistics())
+
+    def height(time, chart):
+        return page.value(f"""byId("rows").getContext("2d")
+            .getImageData(timeline.view.x({time * MS}), {20 + 34 * chart}, 1, 34).data
+            .filter((red, at) => at % 4 === 0 && red === 0xb6).length""")
+
+    assert [height(time, chart) for chart in (0, 1) for time in (550, 1550)] == [7, 28, 28, 7]
+    assert {"count 55, time 1.00s · 50% of the recording", "count, 0 to 40/s",
+            "time, 0 to 80%", "old", "700ms"} <= set(page.labels())
+    assert page.table("Spans") == ["gc p50 ≤5.00ms · p99 ≤350ms 55 1.00s ≤350ms"]
+    assert page.table("Time by key") == ["age=old gc 2 700ms ≤350ms", "age=new gc 53 301ms ≤12.5ms"]
+
+    page.at(0, 550 * MS).click().perform()
+    assert "count\n10 · 10/s\ntime\n800ms · 80%" in page.text("#panel")
+    assert page.table("Keys") == ["old 2 700ms ≤350ms", "new 8 100ms ≤12.5ms"]
+    page.press(RIGHT, RIGHT)
+    assert "count\n5\ntime\n1.00ms\n" in page.text("#panel"), "a sliver has no rate"
+    page.press(ESCAPE)
+    page.follow("Time by key", 1)
+    assert page.chosen() == "gc age=new"
+
+
+def test_deaths_come_first_with_their_causes_and_last_events(open_page, proctap, tmp_path):
+    recording = Recording()
+    script = recording.spawn(0, 10, ["watchdog"])
+    server = recording.spawn(MS, 11, ["server"])
+    worker = recording.fork(2 * MS, 12, server)
+    recording.about("title", 3 * MS, worker, title="server: alice shop")
+    recording.exit(5 * MS, recording.spawn(4 * MS, 13, ["yes"], script), signal="SIGPIPE")
+    recording.about("dump", 500 * MS, worker, trigger="crash", events=2,
+                    since=recording.time(300 * MS))
+    recording.hit(300 * MS, worker, "app:read", dict(size=7))
+    recording.hit(400 * MS, worker, "app:parse", dict(text="{"), 100 * MS, unfinished=True)
+    fault = dict(tid=12, code="SEGV_MAPERR", address="0x8", stack=frames("main", "parse"))
+    recording.exit(500 * MS, worker, signal="SIGSEGV", fault=fault)
+    recording.about("signal", 600 * MS, server, signal="SIGKILL", sender=sender(script))
+    recording.exit(601 * MS, server, signal="SIGKILL", killed_by=sender(script))
+    page = open_page(recording.end(SECOND))
+    crash, kill = report_of(proctap, tmp_path / "a")["deaths"]
+    assert " ".join(page.text("#panel").split()).startswith(
+        f"Overview DEATHS server: alice shop pid 12 · at 500ms {crash['cause']} last events before "
+        "parse text={ unfinished after 100ms 100ms read size=7 200ms")
+    assert kill["cause"] in page.text("#panel") and "1 routine end" in page.text("#panel")
+    assert "4 processes (2 failed)" in page.text("#headline")
+    assert {"dumps", "signals", "server: alice shop"} <= set(page.labels())
+    assert page.table("Dumps") == ["crash 500ms 2"]
+    page.follow("Signals")
+    assert page.matches() == ["SIGKILL watchdog"]
+
+    page.search("status=SIGSEGV")
+    assert re.search(r"SEGV_MAPERR · 0x8.*parse\+0x4.*main\+0x4", page.text("#panel"), re.DOTALL)
+    page.follow("Before it died", 1)
+    assert page.chosen() == "read 7"
+    page.search("status=SIGKILL")
+    page.find("#panel dd a").click()
+    assert page.chosen() == "watchdog"
+
+
+def test_a_build_has_its_critical_path_failed_execs_and_commands(open_page):
+    recording = Recording()
+    make = recording.spawn(0, 10, ["make"])
+    recording.exit(200 * MS, recording.spawn(100 * MS, 11, ["cc", "small.c"], make))
+    large = recording.spawn(100 * MS, 12, ["cc", "large file.c"], make, env=dict(CFLAGS="-O2 -g"))
+    for pid, tool in (13, "/bin/lint"), (14, "/bin/lint2"):
+        child = recording.fork(300 * MS, pid, make)
+        recording.about("exec_failed", 301 * MS, child, filename=tool, argv=[tool], cwd="/src",
+                        error="ENOENT")
+        recording.exit(302 * MS, child, code=127)
+    recording.exit(700 * MS, large)
+    recording.exit(950 * MS, recording.spawn(700 * MS, 15, ["ld"], make))
+    recording.exit(SECOND, make)
+    page = open_page(recording.end(SECOND))
+    assert page.table("Critical path") == [
+        "cc 'large file.c' 600ms 60%", "ld 250ms 25%", "make 150ms 15%"]
+    assert page.table("Slowest by own time")[2] == "make 150ms 1.00s"
+    page.follow("Failed execs")
+    assert page.matches() == ["ENOENT /bin/lint"]
+    page.find("#legend a").click()
+    assert page.pids() == [10, 12, 15]
+    page.follow("Critical path")
+    page.find("#panel h3 ~ .actions button").click()
+    assert page.value("getSelection().toString()") == (
+        "(cd /src && env 'CFLAGS=-O2 -g' /bin/cc 'large file.c')")
+
+
+def test_jobs_that_share_a_hit_stay_apart(open_page):
+    recording = Recording()
+    server = recording.spawn(0, 10, ["db"])
+    for job, length in ("all", 1), ("all", 300), ("slow", 300):
+        recording.hit(length * MS, server, "db:query", {}, length * MS, job=job)
+    for first, second, size in ("a,b", "c", 50), ("a", "b,c", 700):
+        recording.add("stats", SECOND, provider="db", name="send", interval_ns=SECOND, count=2,
+                      by="from,to", key="a,b,c", keys={"from": first, "to": second},
+                      sum_of="bytes", sum=size, job="traffic")
+    page = open_page(recording.end(SECOND))
+    assert {"db · all", "db · slow", "bytes, 0 to 750/s"} <= set(page.labels())
+    assert page.value("model.hits.filter(hit => hit.parent).length") == 0
+    page.follow("Spans", 1)
+    assert page.value("timeline.matches.map(hit => hit.field('job'))") == ["slow"]
+    assert page.table("Sums by key")[0] == "from=a to=b,c send · traffic · sum of bytes 2 700"
+    page.follow("Sums by key")
+    assert page.value("timeline.selected.sum") == 700
+    assert page.found("from=a,b") == ["send · traffic from=a,b to=c"]
+
+
+def test_a_crash_leads_to_its_exits(open_page):
+    page = open_page(with_erlang())
+    page.follow("Erlang crashes")
+    assert page.value("timeline.matches.map(hit => hit.field('process'))") == [
+        "<0.94.0>", "<0.95.0>"]
+    page.follow("Erlang port openers")
+    assert len(page.matches()) == 1
+    page.follow("Slowest Erlang callbacks")
+    assert page.chosen().startswith("callback process=<0.84.0> port=#Port<0.6> callback=control")
 
 
 def test_a_targets_text_stays_text(open_page):
@@ -252,6 +352,23 @@ def test_the_flame_graph_by_keyboard(open_page):
     assert (page.text("#matches"), page.text("#panel h2")) == ("1 of 1 match, 33.3%", "pay")
 
 
+def test_the_text_of_a_death_stays_text(open_page):
+    recording = Recording()
+    process = recording.spawn(0, 10, ["sh"], cwd=NASTY, env={NASTY: NASTY})
+    culprit = dict(sender(process), comm=NASTY, exe=NASTY, proc_id="9-9")
+    recording.about("title", MS, process, title=NASTY)
+    recording.about("signal", MS, process, signal="SIGTERM", sender=culprit)
+    recording.about("exec_failed", MS, process, filename=NASTY, argv=[NASTY], cwd=NASTY,
+                    error="ENOENT")
+    recording.add("stats", MS, provider="a", name=NASTY, interval_ns=MS, count=1, by=NASTY,
+                  key=NASTY, sum_of=NASTY, sum=1)
+    recording.exit(2 * MS, process, signal="SIGABRT", killed_by=culprit, fault=dict(
+        tid=10, code="SI_TKILL", address=None, stack=frames(dict(function=NASTY, file=NASTY))))
+    panels = open_page(recording.end(SECOND)).all_panels()
+    assert len(panels) == 9 and all("img src=x onerror" in panel for panel in panels)
+    assert not re.search("[\x1b\x9b\u202e]", "".join(panels))
+
+
 def test_a_frames_text_stays_text(open_page):
     recording = Recording()
     stack = frames(dict(function=NASTY, file=NASTY, source=NASTY, line=1))
@@ -266,9 +383,7 @@ def test_a_frames_text_stays_text(open_page):
 def test_every_item_of_the_sample_recording_opens(open_page):
     page = open_page(SAMPLE)
     assert page.text("#headline").endswith("7 processes (2 failed) · 100 events")
-    panels = page.value("model.search('').map(item => (go(item), byId('panel').innerText))")
-    assert len(panels) == 7 + 44 + 3 + 4 + 1  # processes, markers, spans, stats and loss
-    assert not re.search("undefined|NaN", "".join(panels))
+    assert len(page.all_panels()) > 7 + 44 + 3 + 1  # processes, markers, spans, loss; then charts
     page.search("longer-than")
     assert re.search(r"args.text: truncated.*main\+0x", page.text("#panel"), re.DOTALL)
 
@@ -286,8 +401,7 @@ def test_ten_thousand_processes(open_page):
     assert page.pids() == [10, 9976]
     assert page.text("#panel pre") == "cc -c file9876.c"
     page.search("")
-    row = page.value("9877 - timeline.scroller.scrollTop / 20")
-    page.at(row + 1, SECOND).click().perform()
+    page.at(9878, SECOND).click().perform()
     assert page.text("#panel pre") == "cc -c file9877.c"
 
     page.at(-1, 5 * SECOND).click_and_hold().move_by_offset(20, 0).release().perform()

@@ -33,7 +33,18 @@ struct Series {
 // names stay whole. Of spans and gaps the longest stay; of other hits, an even random share.
 class Sample {
  public:
-  enum class Kind : std::uint8_t { marker, span, stats, lost, gap, warning };
+  enum class Kind : std::uint8_t {
+    marker,
+    span,
+    lost,
+    gap,
+    warning,
+    signal,
+    exec_failed,
+    title,
+    dump,
+    run
+  };
   using Key = std::pair<Kind, std::string>;
 
   // What a hit costs beside its details.

@@ -1,147 +1,124 @@
 #include "report/render/html.h"
 
-#include <fmt/core.h>
-
+#include <algorithm>
 #include <array>
+#include <map>
 
 #include "base/errors.h"
 #include "base/value_text.h"
+#include "report/model/charts.h"
 #include "report/model/findings.h"
 #include "report/model/sample.h"
 #include "report/model/stacks.h"
 #include "report/page_text.h"
+#include "report/render/hit_details.h"
 #include "report/render/json_report.h"
 
 namespace proctap::report {
 namespace {
 
 constexpr std::size_t kBudget = std::size_t{24} << 20U;
+constexpr std::size_t kChartBars = 30'000;
 constexpr std::string_view kDataSlot = "{{data}}";
-constexpr std::array<std::string_view, 6> kKindNames{"marker", "span", "stats",
-                                                     "lost",   "gap",  "warning"};
+constexpr std::array<std::string_view, 10> kKindNames{
+    "marker", "span", "lost", "gap", "warning", "signal", "exec_failed", "title", "dump", "run"};
 
-// Alternating names and values. All are strings: JavaScript would round a 64-bit integer.
-class Details {
+// All that the page shows: the report, the stacks, the charts, and a sample of the hits.
+class PageData final : public Sink {
  public:
-  void add(std::string_view name, std::string_view value) {
-    for (const std::string_view text : {name, value}) {
-      json_ += json_.empty() ? '[' : ',';
-      append_quoted(json_, text);
-    }
-  }
-  std::string json() && { return json_.empty() ? "[]" : std::move(json_) + "]"; }
-
- private:
-  std::string json_;
-};
-
-std::string stack_text(std::span<const Frame> stack) {
-  std::string text;
-  for (const Frame& frame : stack) {
-    text += fmt::format("{}{}{}  {}", text.empty() ? "" : "\n",
-                        frame.function.empty() ? "?" : frame.function,
-                        frame.inlined ? " (inlined)" : fmt::format("+{:#x}", frame.offset),
-                        frame.file.empty() ? fmt::format("{:#x}", frame.address) : frame.file);
-    if (frame.source.empty()) continue;
-    text.append("\n  at ").append(frame.source);
-    if (frame.line != 0) text += fmt::format(":{}", frame.line);
-  }
-  return valid_utf8(text);
-}
-
-// Names that start with a space are about the hit, and so cannot be those of arguments.
-std::string details_of(const event::Marker& marker, bool unfinished) {
-  Details details;
-  for (const Argument& argument : arguments_of(marker)) details.add(argument.name, argument.value);
-  if (!marker.info->module.empty()) details.add(" module", valid_utf8(marker.info->module));
-  details.add(" thread", valid_utf8(marker.process.comm));
-  for (const Flaw& flaw : flaws_of(marker)) {
-    details.add(" partial", fmt::format("{}: {}", flaw.field, flaw.reason));
-  }
-  if (unfinished) details.add(" unfinished", "its end never came");
-  if (has_stack(marker)) details.add(" stack", stack_text(marker.stack));
-  return std::move(details).json();
-}
-
-std::string details_of(const event::Stats& stats) {
-  Details details;
-  if (!stats.by.empty()) details.add("by", valid_utf8(stats.by));
-  if (const auto key = stats.key ? text_of(*stats.key) : std::nullopt) details.add("key", *key);
-  details.add("count", std::to_string(stats.count));
-  if (stats.is_span) {
-    details.add("sum_ns", std::to_string(stats.sum_ns));
-    details.add("p50_ns", std::to_string(stats.p50_ns));
-    details.add("p99_ns", std::to_string(stats.p99_ns));
-  }
-  return std::move(details).json();
-}
-
-std::string details_of(const event::Lost& lost) {
-  Details details;
-  details.add("count", std::to_string(lost.count));
-  return std::move(details).json();
-}
-
-std::string details_of(const GapRecord& gap) {
-  Details details;
-  if (gap.file) details.add("file", *gap.file);
-  details.add("detail", gap.detail);
-  if (gap.pid) details.add("pid", std::to_string(*gap.pid));
-  if (gap.count > 1) details.add("merged", std::to_string(gap.count));
-  if (!gap.end) details.add(" unfinished", "its end is not in the recording");
-  return std::move(details).json();
-}
-
-std::string details_of(const event::Warning& warning) {
-  Details details;
-  details.add("cause", valid_utf8(warning.cause));
-  if (!warning.hint.empty()) details.add(" hint", valid_utf8(warning.hint));
-  return std::move(details).json();
-}
-
-// All that the page shows: the report, the stacks, and a sample of the hits.
-struct PageData final : Sink {
   bool write(const Event& event) override {
     findings.write(event);
     calls.write(event);
-    const Moment now = findings.runs.now();
-    if (const auto* const marker = std::get_if<event::Marker>(&event.body)) {
-      offer(Sample::Kind::marker, *marker, 0, false);
-    } else if (const auto* const span = std::get_if<event::Span>(&event.body)) {
-      offer(Sample::Kind::span, span->marker, static_cast<std::int64_t>(span->duration_ns),
-            span->unfinished);
-    } else if (const auto* const stats = std::get_if<event::Stats>(&event.body)) {
-      sample.offer({Sample::Kind::stats, marker_name(stats->provider, stats->name)}, {.begin = now},
-                   [&] { return details_of(*stats); });
-    } else if (const auto* const lost = std::get_if<event::Lost>(&event.body)) {
-      sample.offer({Sample::Kind::lost, valid_utf8(stage_name(*lost))}, {.begin = now},
-                   [&] { return details_of(*lost); });
-    } else if (const auto* const gap = std::get_if<event::Gap>(&event.body)) {
-      if (gap->duration_ns) offer(GapRecord(*gap, now));
-    } else if (const auto* const warning = std::get_if<event::Warning>(&event.body)) {
-      sample.offer({Sample::Kind::warning, "warning"}, {.begin = now},
-                   [&] { return details_of(*warning); });
-    }
+    if (!std::holds_alternative<event::Gap>(event.body)) extend_run();
+    std::visit([&](const auto& body) { add(body, event); }, event.body);
     return true;
   }
 
-  void offer(const GapRecord& gap) {
-    const Moment end = gap.end.value_or(findings.runs.end());
-    sample.offer({Sample::Kind::gap, gap.reason}, {.begin = gap.begin, .duration = end - gap.begin},
-                 [&] { return details_of(gap); });
-  }
-
-  void offer(Sample::Kind kind, const event::Marker& marker, std::int64_t duration,
-             bool unfinished) {
-    sample.offer(
-        {kind, marker_name(marker)},
-        {findings.processes.current()->index, marker.tid, findings.runs.now() - duration, duration},
-        [&] { return details_of(marker, unfinished); });
+  // Adds what is known only at the end of the recording.
+  void finish() {
+    const Runs& runs = findings.runs;
+    for (const auto& [id, open] : findings.gaps.open()) offer_gap(open.gap);
+    if (run_times_.size() < 2) return;
+    for (const auto& [position, times] : run_times_) {
+      const Run& run = runs.all()[position];
+      const Moment begin = times.first;
+      sample.offer({Kind::run, "run"}, {.begin = begin, .duration = times.second - begin},
+                   [&] { return details_of(run, runs.time_of_day(begin)); });
+    }
   }
 
   Findings findings;
   CallTree calls;
+  Charts charts{kChartBars};
   Sample sample{kBudget};
+
+ private:
+  using Kind = Sample::Kind;
+
+  void extend_run() {
+    const Moment now = findings.runs.now();
+    auto& times = run_times_.try_emplace(findings.runs.run(), now, now).first->second;
+    times = {std::min(times.first, now), std::max(times.second, now)};
+  }
+
+  // `details` are the arguments of details_of().
+  void offer(Sample::Key key, std::int32_t tid, std::int64_t duration, const auto&... details) {
+    const ProcessRecord* const process = findings.processes.current();
+    sample.offer(
+        std::move(key),
+        {process != nullptr ? process->index : 0, tid, findings.runs.now() - duration, duration},
+        [&] { return details_of(details...); });
+  }
+
+  void offer_gap(const GapRecord& gap) {
+    const Moment end = gap.end.value_or(findings.runs.end());
+    sample.offer({Kind::gap, gap.reason}, {.begin = gap.begin, .duration = end - gap.begin},
+                 [&] { return details_of(gap); });
+  }
+
+  // Each job that has the process writes such a line.
+  void offer_once(Kind kind, std::string_view name, const auto& body) {
+    if (!findings.processes.repeated()) offer({kind, valid_utf8(name)}, 0, 0, body);
+  }
+
+  void add(const auto& /*body*/, const Event& /*event*/) {}
+  void add(const event::Marker& marker, const Event& event) {
+    offer({Kind::marker, marker_name(marker)}, marker.tid, 0, marker, event.job);
+  }
+  void add(const event::Span& span, const Event& event) {
+    offer({Kind::span, marker_name(span.marker)}, span.marker.tid,
+          static_cast<std::int64_t>(span.duration_ns), span, event.job);
+  }
+  void add(const event::Stats& stats, const Event& event) {
+    charts.add(stats, event.job, findings.runs.now());
+  }
+  void add(const event::Lost& lost, const Event& /*event*/) {
+    offer({Kind::lost, valid_utf8(stage_name(lost))}, 0, 0, lost);
+  }
+  void add(const event::Gap& gap, const Event& /*event*/) {
+    if (gap.duration_ns) offer_gap(GapRecord(gap, findings.runs.now()));
+  }
+  void add(const event::Warning& warning, const Event& /*event*/) {
+    offer({Kind::warning, "warning"}, 0, 0, warning);
+  }
+  void add(const event::Signal& signal, const Event& /*event*/) {
+    offer_once(Kind::signal, signal.signal, signal);
+  }
+  void add(const event::ExecFailed& failure, const Event& /*event*/) {
+    offer_once(Kind::exec_failed, failure.error, failure);
+  }
+  void add(const event::Title& title, const Event& /*event*/) {
+    offer_once(Kind::title, "title", title);
+  }
+  // A dump covers the time of the events that it holds.
+  void add(const event::Dump& dump, const Event& event) {
+    const bool has_events =
+        dump.events > 0 && dump.since_unix_ns > 0 && dump.since_unix_ns < event.unix_ns;
+    offer({Kind::dump, "dump"}, 0, has_events ? event.unix_ns - dump.since_unix_ns : 0, dump,
+          event.job);
+  }
+
+  std::map<std::size_t, std::pair<Moment, Moment>> run_times_;  // by position
 };
 
 // A hit is [position in report.processes, tid, offset_ns, duration_ns, details].
@@ -157,6 +134,40 @@ void write_series(const Sample& sample, const Findings& findings, JsonWriter& js
     for (const Hit& hit : series.kept) {
       json.line().open_array().value(positions[hit.process]).value(hit.tid);
       json.value(hit.begin - findings.runs.begin()).value(hit.duration).raw(hit.details).close();
+    }
+    json.close().close();
+  }
+  json.close();
+}
+
+// The members of a ChartBar, with its length in place of its end.
+void write_bars(const Chart& chart, Moment begin, JsonWriter& json) {
+  json.key("intervals").open_array();
+  for (const auto& [step, bar] : chart.bars()) {
+    json.line().open_array().value(bar.begin - begin).value(bar.end - bar.begin).value(bar.count);
+    json.value(bar.sum_ns).value(bar.unfinished).value(bar.sum).value(bar.max_ns);
+    json.value(bar.p50_ns).value(bar.p99_ns).value(bar.is_sliver).close();
+  }
+  json.close();
+}
+
+void write_charts(const Charts& charts, Moment begin, JsonWriter& json) {
+  json.field("keys_dropped", charts.keys_dropped()).key("statistics").open_array();
+  auto key = charts.keys().begin();
+  for (const auto& [name, whole] : charts.wholes()) {
+    json.line().open_object().field("name", name.name).field("job", name.job).field("by", name.by);
+    json.field("sum_of", name.sum_of).field("is_span", name.is_span);
+    write_bars(whole, begin, json);
+    json.key("keys").open_array();
+    for (; key != charts.keys().end() && key->first.name == name; ++key) {
+      json.line().open_object().field("key", key->first.text);
+      if (!key->first.values.empty()) {
+        json.key("values").open_object();
+        for (const auto& [part, value] : key->first.values) json.field(part, value);
+        json.close();
+      }
+      write_bars(key->second, begin, json);
+      json.close();
     }
     json.close().close();
   }
@@ -196,7 +207,7 @@ Result<> export_html(const Source& source, Destination& out) {
   PROCTAP_TRY(totals);
   Findings& findings = data.findings;
   findings.runs.set_read_totals(*totals);
-  for (const auto& [id, open] : findings.gaps.open()) data.offer(open.gap);
+  data.finish();
 
   const std::size_t slot = kPageText.find(kDataSlot);
   out.write(kPageText.substr(0, slot));
@@ -204,6 +215,7 @@ Result<> export_html(const Source& source, Destination& out) {
   write_notices(findings, json.open_object());
   write_json_report(findings, json.key("report"));
   write_series(data.sample, findings, json.key("series"));
+  write_charts(data.charts, findings.runs.begin(), json);
   write_calls(data.calls, json.key("calls"));
   json.close();
   out.write(kPageText.substr(slot + kDataSlot.size()));

@@ -1,9 +1,7 @@
 // The flame graph: callers above, callees below, each as wide as its share of the hits or the time.
 
 const FLAME_ROW = 18;
-const MATCH_BAR = "#ffd83d";
-
-const baseName = (path) => path.slice(path.lastIndexOf("/") + 1);
+const CALL_FIELDS = new Set(["file", "source"]);
 
 // The arguments of templates would fill a box before the function's own name begins.
 function withoutTemplateArguments(name) {
@@ -13,8 +11,8 @@ function withoutTemplateArguments(name) {
 
 // One function at one place in the tree of calls. `self` and `total` are {count, time}.
 class Call {
-  constructor([name, file, source, inlined], parent, count, time, lines) {
-    Object.assign(this, { name, file, source, inlined, parent, children: [] });
+  constructor([name, file, source, inlined], parent, count, time, lines, id) {
+    Object.assign(this, { id, name, file, source, inlined, parent, children: [] });
     this.lines = lines.sort((a, b) => a - b);
     this.depth = parent ? parent.depth + 1 : 0;
     this.self = { count, time };
@@ -23,23 +21,42 @@ class Call {
   }
 
   // "/src/main.c:7, 12"
-  get place() { return this.source + (this.lines.length ? `:${this.lines.join(", ")}` : ""); }
-  get title() { return this.name + (this.inlined ? " (inlined)" : ""); }
-  get words() { return [this.title, this.file, this.source].join("\n").toLowerCase(); }
+  get place() {
+    return this.source + (this.lines.length ? `:${this.lines.join(", ")}` : "");
+  }
+  get title() {
+    return this.name + (this.inlined ? " (inlined)" : "");
+  }
+  get words() {
+    return [this.title, this.file, this.source];
+  }
+  spellings() {
+    return [this.title];
+  }
+  field(name) {
+    return CALL_FIELDS.has(name) ? this[name] : undefined;
+  }
 
   get label() {
-    return withoutTemplateArguments(this.title) + (this.source ? ` at ${baseName(this.place)}` : "");
+    return (
+      withoutTemplateArguments(this.title) + (this.source ? ` at ${baseName(this.place)}` : "")
+    );
   }
 
   // Itself and its callers, the innermost first.
-  get stack() { return this.parent ? [this, ...this.parent.stack] : [this]; }
+  get stack() {
+    return this.parent ? [this, ...this.parent.stack] : [this];
+  }
 }
 
 class Flame {
   constructor({ functions, nodes }, onSelect) {
     Object.assign(this, { onSelect, calls: [], boxes: [], matches: null, query: "" });
-    for (const [parent, which, count, time, lines] of nodes) { // the root finds no parent
-      this.calls.push(new Call(functions[which], this.calls[parent], count, time, lines));
+    for (const [parent, which, count, time, lines] of nodes) {
+      // the root finds no parent
+      this.calls.push(
+        new Call(functions[which], this.calls[parent], count, time, lines, this.calls.length),
+      );
     }
     for (const { parent, total, children } of [...this.calls].reverse()) {
       children.sort((a, b) => (a.name < b.name ? -1 : Number(a.name > b.name)));
@@ -56,17 +73,26 @@ class Flame {
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.paint());
   }
 
-  weightOf(call) { return call.total[this.weight]; }
-  shareText(amount) { return `${(100 * amount / this.weightOf(this.root)).toFixed(1)}%`; }
-  amountText(amount) { return this.weight === "time" ? durationText(amount) : counted(amount, "hit"); }
-  callees(call) { return call.children.filter((child) => this.weightOf(child)); }
-  heaviest(calls) { return [...calls].sort((a, b) => this.weightOf(b) - this.weightOf(a)); }
+  weightOf(call) {
+    return call.total[this.weight];
+  }
+  shareText(amount) {
+    return `${((100 * amount) / this.weightOf(this.root)).toFixed(1)}%`;
+  }
+  amountText(amount) {
+    return this.weight === "time" ? durationText(amount) : counted(amount, "hit");
+  }
+  callees(call) {
+    return call.children.filter((child) => this.weightOf(child));
+  }
+  heaviest(calls) {
+    return [...calls].sort((a, b) => this.weightOf(b) - this.weightOf(a));
+  }
 
   // Zooms out as far as it takes to show `call`, and in if it is too narrow to see.
   select(call) {
     if (!call) return;
     this.selected = call;
-    if (document.activeElement !== byId("search")) this.scroller.focus(); // so that Enter zooms
     const { stack } = call;
     if (!this.zoomed.stack.includes(call)) {
       while (!stack.includes(this.zoomed)) this.zoomed = this.zoomed.parent;
@@ -86,9 +112,15 @@ class Flame {
     this.select(call);
   }
 
-  zoomOut() { this.zoom(this.zoomed.parent ?? this.root); }
-  selectCaller() { this.select(this.selected.parent); }
-  selectCallee() { this.select(this.heaviest(this.callees(this.selected))[0]); }
+  zoomOut() {
+    this.zoom(this.zoomed.parent ?? this.root);
+  }
+  selectCaller() {
+    this.select(this.selected.parent);
+  }
+  selectCallee() {
+    this.select(this.heaviest(this.callees(this.selected))[0]);
+  }
 
   selectSibling(direction) {
     const siblings = this.selected.parent ? this.callees(this.selected.parent) : [];
@@ -102,11 +134,20 @@ class Flame {
     this.zoom(this.zoomed.stack.find((call) => this.weightOf(call)));
   }
 
-  // Finds the calls that hold every word, the heaviest first, and how much lies at or below them.
+  // Takes the ids and the weight from a URL, so any of them may be wrong.
+  restore(selected, zoomed, weight) {
+    this.weight = this.root.total.time && weight !== "count" ? "time" : "count";
+    const find = (id) =>
+      this.calls.find((call) => String(call.id) === id && this.weightOf(call)) ?? this.root;
+    this.search(this.query);
+    this.zoomed = find(zoomed);
+    this.select(find(selected));
+  }
+
+  // Finds the calls that match, the heaviest first, and how much lies at or below them.
   search(query) {
-    const wanted = query.toLowerCase().split(/\s+/).filter(Boolean);
-    const found = new Set(this.calls.filter((call) =>
-      wanted.length && this.weightOf(call) && wanted.every((word) => call.words.includes(word))));
+    const drawn = this.calls.filter((call) => this.weightOf(call));
+    const found = new Set(query ? search(drawn, query, CALL_FIELDS) : []);
     const covered = new Set();
     this.matchedWeight = 0;
     for (const call of this.calls) {
@@ -114,7 +155,7 @@ class Flame {
       covered.add(call);
       this.matchedWeight += call.self[this.weight];
     }
-    Object.assign(this, { query, found, matches: wanted.length ? this.heaviest(found) : null });
+    Object.assign(this, { query, found, matches: query ? this.heaviest(found) : null });
     this.paint();
   }
 
@@ -143,7 +184,7 @@ class Flame {
       const y = call.depth * FLAME_ROW;
       const isMatch = this.found?.has(call);
       const isDim = !isMatch && (above || this.matches);
-      const colour = isMatch ? MATCH_BAR : colourOf(call.file);
+      const colour = isMatch ? MATCH_BAR : fileColour(call.file);
       pen.box(colour, left, y, wide - (wide > 3 ? 1 : 0), FLAME_ROW - 1, isDim ? 0.3 : 1);
       if (call.inlined) pen.box(colour, left, y - 1, wide - 1, 1); // joined to what holds its code
       if (wide < 8 + 3 * pen.letter) continue;
@@ -152,14 +193,19 @@ class Flame {
     const chosen = this.boxes.find(({ call }) => call === this.selected);
     if (!chosen) return;
     Object.assign(pen.context, { strokeStyle: pen.ink, lineWidth: 2 });
-    pen.context.strokeRect(chosen.left + 1, chosen.call.depth * FLAME_ROW + 1, chosen.width - 2,
-      FLAME_ROW - 3);
+    pen.context.strokeRect(
+      chosen.left + 1,
+      chosen.call.depth * FLAME_ROW + 1,
+      chosen.width - 2,
+      FLAME_ROW - 3,
+    );
   }
 
   callAt({ offsetX: x, offsetY: y }) {
     const depth = Math.floor(y / FLAME_ROW);
-    return this.boxes.find(({ call, left, width }) =>
-      call.depth === depth && x >= left && x < left + width)?.call;
+    return this.boxes.find(
+      ({ call, left, width }) => call.depth === depth && x >= left && x < left + width,
+    )?.call;
   }
 
   listen() {
@@ -171,8 +217,10 @@ class Flame {
       const call = this.callAt(event);
       const amount = call && this.weightOf(call);
       this.canvas.style.cursor = call ? "pointer" : "";
-      showTooltip(event, call && [
-        call.title, call.place, `${this.amountText(amount)}, ${this.shareText(amount)}`]);
+      showTooltip(
+        event,
+        call && [call.title, call.place, `${this.amountText(amount)}, ${this.shareText(amount)}`],
+      );
     });
     this.canvas.addEventListener("pointerleave", (event) => showTooltip(event, null));
   }

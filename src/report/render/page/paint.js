@@ -1,52 +1,12 @@
-// Drawing. The work follows the pixels on screen, not the size of the recording.
+// Draws the rows. The work follows the pixels on screen, not the size of the recording.
 
-const ROW_HEIGHT = 20;
-const MAP_HEIGHT = 36;
-const RULER_HEIGHT = MAP_HEIGHT + 22;
-const BAR_INK = "#14202e";
-const FAILED_BAR = "#f59b94";
-
-// Where a row's label starts, given how deep its process is.
+// Where a row's label starts, given how deep its owner is.
 const indentOf = (depth) => 6 + Math.min(depth, 12) * 10;
-
-class Pen {
-  constructor(canvas, width, height) {
-    const ratio = window.devicePixelRatio || 1;
-    Object.assign(canvas, { width: Math.round(width * ratio), height: Math.round(height * ratio) });
-    Object.assign(canvas.style, { width: `${width}px`, height: `${height}px` });
-    Object.assign(this, { width, height, context: canvas.getContext("2d") });
-    const style = getComputedStyle(canvas);
-    for (const name of ["paper", "shade", "line", "ink", "faint", "accent", "chosen", "danger"]) {
-      this[name] = style.getPropertyValue(`--${name}`);
-    }
-    this.context.scale(ratio, ratio);
-    this.context.font = `11px ${style.getPropertyValue("--mono")}`;
-    this.context.textBaseline = "middle";
-    this.letter = this.context.measureText("0").width;
-  }
-
-  box(colour, x, y, width, height, alpha = 1) {
-    Object.assign(this.context, { fillStyle: colour, globalAlpha: alpha });
-    this.context.fillRect(x, y, width, height);
-    this.context.globalAlpha = 1;
-  }
-
-  // Cut to `room` pixels. Returns the width that it took.
-  text(colour, text, x, y, room) {
-    const letters = Math.floor(room / this.letter);
-    if (letters < 3) return 0;
-    let shown = oneLine(text, letters);
-    if (shown.length > letters) shown = `${shown.slice(0, letters - 1)}…`;
-    this.context.fillStyle = colour;
-    this.context.fillText(shown, x, y, room);
-    return shown.length * this.letter;
-  }
-}
 
 function barOf(view, item) {
   const left = Math.max(view.x(item.start), view.left - 4);
   const right = Math.min(view.x(item.end), view.width + 4);
-  return { left, width: Math.max(right - left, item.start === item.end ? 3 : 2) };
+  return { left, width: Math.max(right - left, item.start === item.end ? 4 : 2) };
 }
 
 function paintProcess(pen, view, process, y, alpha) {
@@ -58,6 +18,7 @@ function paintProcess(pen, view, process, y, alpha) {
   const { left, width } = barOf(view, process);
   pen.box(process.failed ? FAILED_BAR : process.colour, left, y + 2, width, 16, alpha);
   if (process.failed) pen.box(pen.danger, left + width - 2, y + 2, 3, 16, alpha);
+  if (process.step) pen.box(pen.ink, left, y + 16, width, 2, alpha);
   const note = process.failed ? `${process.status} · ` : "";
   const label = `${note}${process.title.slice(0, 400)}`;
   const start = Math.max(left, view.left);
@@ -77,6 +38,8 @@ function paintProcess(pen, view, process, y, alpha) {
 }
 
 function paintHits(pen, view, row, items, y, alpha) {
+  const label = (colour, hit, x, room) =>
+    pen.text(colour, barLabel(hit, pen.lettersIn(room)), x, y + 10.5, room);
   let painted = -Infinity;
   for (let at = firstFrom(items, view.from - row.longest); at < items.length; ++at) {
     const hit = items[at];
@@ -86,42 +49,51 @@ function paintHits(pen, view, row, items, y, alpha) {
     if (left + width < painted + 1) continue;
     painted = left + width;
     const gap = width > 6 ? 1 : 0;
-    const alarm = hit.series.kind === "gap" && width > 6 ? FAILED_BAR : pen.danger; // it has a label
+    const alarm = width > 6 ? FAILED_BAR : pen.danger; // it has a label
     pen.box(hit.failed ? alarm : hit.colour, left, y + 3, width - gap, 14, alpha);
     if (hit.status) pen.box(pen.danger, left + width - 2, y + 3, 3, 14, alpha);
-    if (hit.start === hit.end) {
-      pen.box(pen.faint, left, y + 3, width, 2, alpha);
-      const room = Math.min(view.x(items[at + 1]?.start ?? Infinity), view.width) - left - 12;
-      if (room > 60 && alpha === 1) pen.text(pen.faint, hit.title, left + 7, y + 10.5, room);
-    } else if (width > 30 && alpha === 1) {
+    if (hit.start === hit.end) pen.box(pen.faint, left, y + 3, width, 2, alpha);
+    if (alpha < 1) continue;
+    if (width > 30) {
       const start = Math.max(left, view.left);
-      pen.text(BAR_INK, hit.title, start + 3, y + 10.5, left + width - start - 6);
+      label(BAR_INK, hit, start + 3, left + width - start - 6);
+    } else {
+      const room =
+        Math.min(view.x(items[at + 1]?.start ?? Infinity), view.width) - left - width - 8;
+      if (room > 60) label(pen.faint, hit, left + width + 4, room);
     }
   }
 }
 
-function paintLabel(pen, view, row, above, y, searching) {
-  const { process } = row;
-  const middle = y + 10.5;
-  const x = indentOf(process?.facts.depth ?? 0);
-  const isLane = row !== process?.row;
-  if (isLane && row.tid && row.tid === above?.tid && process === above.process) return;
-  const id = String((isLane ? row.tid : process.facts.pid) ?? "");
-  const idLeft = view.left - 8 - id.length * pen.letter;
-  pen.text(pen.faint, id, idLeft, middle, 100);
-  if (isLane) {
-    const left = process ? x + 22 : x;
-    pen.text(pen.faint, row.label, left, middle, idLeft - left - 4);
+function paintLaneLabel(pen, view, row, above, y) {
+  if (row.tid && row.tid === above?.tid && row.owner === above.owner && row.label === above.label)
     return;
-  }
-  if (!searching && process.children.length + process.lanes.length) {
-    pen.text(pen.faint, process.collapsed ? "▸" : "▾", x, middle, 30);
-  }
-  const { count, failed } = process.below;
-  const hidden = process.collapsed && !searching && count ? ` +${grouped(count)}` : "";
-  const room = idLeft - x - 16 - hidden.length * pen.letter;
-  const taken = pen.text(process.failed ? pen.danger : pen.ink, process.name, x + 12, middle, room);
-  pen.text(failed ? pen.danger : pen.faint, hidden, x + 12 + taken, middle, 100);
+  const id = String(row.tid ?? "");
+  const idLeft = view.left - 8 - id.length * pen.letter;
+  const left = row.owner ? indentOf(row.owner.depth) + 22 : indentOf(0);
+  pen.text(pen.faint, id, idLeft, y + 10.5, 100);
+  pen.text(pen.faint, row.label, left, y + 10.5, idLeft - left - 4);
+}
+
+// On the right is the pid of a process, or the total of a key.
+function paintOwnerLabel(pen, view, owner, hidden, y) {
+  const middle = y + 10.5;
+  const x = indentOf(owner.depth);
+  const figure = String(owner.process?.facts.pid ?? keyTotalText(owner));
+  const figureLeft = view.left - 8 - figure.length * pen.letter;
+  pen.text(pen.faint, figure, figureLeft, middle, 200);
+  if (owner.children.length + owner.lanes.length)
+    pen.text(pen.faint, hidden.any ? "▸" : "▾", x, middle, 30);
+  const more = hidden.count ? ` +${grouped(hidden.count)}` : "";
+  const room = figureLeft - x - 16 - more.length * pen.letter;
+  const taken = pen.text(
+    owner.failed ? pen.danger : pen.ink,
+    owner.label ?? owner.name,
+    x + 12,
+    middle,
+    room,
+  );
+  pen.text(hidden.failed ? pen.danger : pen.faint, more, x + 12 + taken, middle, 100);
 }
 
 // From the parent's row down to the child's start, if both are on screen.
@@ -133,14 +105,28 @@ function paintDescent(pen, view, process, y, parentY) {
   pen.box(pen.faint, x, top, 1, y + 2 - top, isNear ? 0.3 : 0.08);
 }
 
-function paintRows(pen, { view, rows, selected, matchesByRow }, scrollTop) {
-  const first = Math.floor(scrollTop / ROW_HEIGHT);
-  const shown = rows.slice(first, first + Math.ceil(pen.height / ROW_HEIGHT) + 1);
-  const tops = new Map(shown.map((row, n) => [row, (first + n) * ROW_HEIGHT - scrollTop]));
+function paintRow(pen, view, row, y, matchesByRow) {
+  const matches = matchesByRow?.get(row);
+  const alpha = matchesByRow && !matches ? 0.35 : 1;
+  if (row.charts) {
+    paintCharts(pen, view, row, y, alpha);
+  } else if (!isLane(row)) {
+    paintProcess(pen, view, row.process, y, alpha);
+  } else {
+    // A lane without a match was opened to be read.
+    paintHits(pen, view, row, row.items, y, matches ? 0.2 : 1);
+    if (matches) paintHits(pen, view, row, matches, y, 1);
+  }
+}
+
+function paintRows(pen, { view, outline, selected, matchesByRow }, scrollTop) {
+  const first = Math.max(outline.positionAt(scrollTop), 0);
+  const shown = outline.rows.slice(first, outline.positionAt(scrollTop + pen.height) + 1);
+  const tops = new Map(shown.map((row, n) => [row, outline.tops[first + n] - scrollTop]));
   const chosenY = tops.get(selected?.row);
   const background = (width) => {
     pen.box(pen.paper, 0, 0, width, pen.height + 1); // the last pixel may be a part of one
-    if (chosenY !== undefined) pen.box(pen.chosen, 0, chosenY, width, ROW_HEIGHT);
+    if (chosenY !== undefined) pen.box(pen.chosen, 0, chosenY, width, selected.row.height);
   };
 
   background(pen.width + 1);
@@ -149,62 +135,25 @@ function paintRows(pen, { view, rows, selected, matchesByRow }, scrollTop) {
   }
   for (const [row, y] of tops) {
     const { process } = row;
-    if (row === process?.row && process.parent) {
+    if (!isLane(row) && process?.parent)
       paintDescent(pen, view, process, y, tops.get(process.parent.row));
-    }
   }
-  for (const [row, y] of tops) {
-    const matches = matchesByRow?.get(row);
-    if (row === row.process?.row) {
-      paintProcess(pen, view, row.process, y, matchesByRow && !matches ? 0.3 : 1);
-    } else {
-      paintHits(pen, view, row, row.items, y, matchesByRow ? 0.2 : 1);
-      if (matches) paintHits(pen, view, row, matches, y, 1);
-    }
-  }
+  for (const [row, y] of tops) paintRow(pen, view, row, y, matchesByRow);
   if (chosenY !== undefined && selected.end >= view.from && selected.start <= view.to) {
     const { left, width } = barOf(view, selected);
     Object.assign(pen.context, { strokeStyle: pen.ink, lineWidth: 2 });
-    pen.context.strokeRect(left - 1, chosenY + 1, width + 2, ROW_HEIGHT - 2);
+    pen.context.strokeRect(left - 1, chosenY + 1, width + 2, selected.row.height - 2);
   }
 
   background(view.left);
   pen.box(pen.line, view.left - 1, 0, 1, pen.height);
-  shown.forEach((row, n) => paintLabel(pen, view, row, shown[n - 1], tops.get(row), matchesByRow));
-  if (!rows.length) {
+  shown.forEach((row, n) => {
+    if (isLane(row)) paintLaneLabel(pen, view, row, shown[n - 1], tops.get(row));
+    else paintOwnerLabel(pen, view, row.owner, outline.hiddenBy(row.owner), tops.get(row));
+    if (row.charts && !row.owner.parent) paintChartLabels(pen, view, row, tops.get(row));
+  });
+  if (!outline.rows.length) {
     const message = matchesByRow ? "Nothing matches." : "There is no process in this recording.";
     pen.text(pen.faint, message, view.left + 16, 30, pen.width);
   }
-}
-
-// Above, the whole recording with the part in view marked; below, the axis of that part.
-function paintRuler(pen, { view, whole, live, failures, range }) {
-  pen.box(pen.shade, 0, 0, pen.width + 1, pen.height + 1);
-  const peak = Math.max(...live, 1);
-  const binWidth = (whole.x(whole.duration) - whole.x(0)) / live.length;
-  live.forEach((count, bin) => {
-    const height = count > 1e-9 ? Math.max((count / peak) * (MAP_HEIGHT - 6), 1) : 0;
-    const [x, next] = [bin, bin + 1].map((edge) => Math.round(whole.x(0) + edge * binWidth));
-    pen.box(pen.accent, x, MAP_HEIGHT - height, next - x, height, 0.4);
-  });
-  for (const x of failures) pen.box(pen.danger, x - 1, MAP_HEIGHT - 8, 2, 8);
-  const [left, right] = [whole.x(view.from), whole.x(view.to)];
-  pen.box(pen.shade, view.left, 0, left - view.left, MAP_HEIGHT, 0.65);
-  pen.box(pen.shade, right, 0, pen.width - right, MAP_HEIGHT, 0.65);
-  if (view.span < whole.span * 0.999) {
-    for (const x of [left, right]) pen.box(pen.accent, x - 1, 0, 2, MAP_HEIGHT);
-  }
-  const { step, times } = view.ticks();
-  for (const time of times) {
-    const x = Math.round(view.x(time));
-    pen.box(pen.faint, x, MAP_HEIGHT + 6, 1, 16, 0.5);
-    const label = offsetText(time, step);
-    if (x + 4 + label.length * pen.letter > pen.width) continue;
-    pen.text(pen.faint, label, x + 4, MAP_HEIGHT + 12, 200);
-  }
-  if (range) pen.box(pen.accent, range.left, range.top, range.right - range.left, range.height, 0.3);
-  pen.text(pen.faint, `live processes, 0 to ${Math.ceil(peak - 1e-6)}`, 8, 19, view.left - 12);
-  pen.text(pen.faint, `${durationText(view.span)} in view`, 8, MAP_HEIGHT + 12, view.left - 12);
-  for (const y of [MAP_HEIGHT, RULER_HEIGHT - 1]) pen.box(pen.line, 0, y, pen.width, 1);
-  pen.box(pen.line, view.left - 1, 0, 1, pen.height);
 }

@@ -1,4 +1,4 @@
-// Numbers and a target's text as people read them. Text only ever enters the page as text nodes.
+// Numbers and a target's text as people read them.
 
 const CONTROLS = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g;
 
@@ -23,7 +23,12 @@ function counted(number, noun) {
   return `${grouped(number)} ${noun}${number === 1 ? "" : plural}`;
 }
 
-const TIME_UNITS = [[1e9, "s"], [1e6, "ms"], [1e3, "us"], [1, "ns"]];
+const TIME_UNITS = [
+  [1e9, "s"],
+  [1e6, "ms"],
+  [1e3, "us"],
+  [1, "ns"],
+];
 const unitFor = (ns) => TIME_UNITS.find(([size]) => Math.abs(ns) >= size) ?? TIME_UNITS[3];
 const threeDigits = (value) => String(Number(value.toPrecision(3)));
 
@@ -76,12 +81,11 @@ function shellWord(word) {
   return isPlain ? word : `'${word.replaceAll("'", "'\\''")}'`;
 }
 
-// element("p", {className: "x"}, "text", child)
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children.map((child) => (child instanceof Node ? child : visible(child))));
-  return made;
-}
+const baseName = (path) => path.slice(path.lastIndexOf("/") + 1);
+const percentText = (share) =>
+  `${share < 10 ? threeDigits(100 * share) : Math.round(100 * share)}%`;
+const roundedText = (value) =>
+  Math.abs(value) < 1000 ? threeDigits(value) : grouped(Math.round(value));
 
-const byId = (id) => document.getElementById(id);
-const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+// The parts that are there, between dots.
+const dotted = (...parts) => parts.filter(Boolean).join(" · ");

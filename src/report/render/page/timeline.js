@@ -1,46 +1,22 @@
 // The timeline's state, and what the mouse does to it.
 
-const DRAG_PIXELS = 4;
 const REACH_PIXELS = 5;
 
-// Calls `move(dx, dy, event)` during a drag, then `end(dragged, event)`.
-function onDrag(canvas, begin) {
-  canvas.addEventListener("pointerdown", (down) => {
-    if (down.button !== 0) return;
-    const { move, end } = begin(down);
-    const over = new AbortController();
-    const listen = (type, action) => canvas.addEventListener(type, action, { signal: over.signal });
-    let dragged = false;
-    canvas.setPointerCapture(down.pointerId);
-    listen("pointermove", (event) => {
-      const [dx, dy] = [event.clientX - down.clientX, event.clientY - down.clientY];
-      dragged ||= Math.hypot(dx, dy) > DRAG_PIXELS;
-      if (dragged) move(dx, dy, event);
-    });
-    listen("pointerup", (event) => end(dragged, event));
-    listen("lostpointercapture", () => over.abort());
-  });
-}
-
-// Shows the lines near the pointer, within the canvas's width; without any, hides the tooltip.
-function showTooltip(event, lines) {
-  const tooltip = byId("tooltip");
-  tooltip.hidden = !lines;
-  if (!lines) return;
-  tooltip.textContent = lines.filter(Boolean).map((line) => oneLine(line, 300)).join("\n");
-  tooltip.style.left = "0";
-  const below = event.clientY + 16;
-  const fits = below + tooltip.offsetHeight < innerHeight;
-  tooltip.style.top = `${fits ? below : event.clientY - tooltip.offsetHeight - 8}px`;
-  const rightmost = Math.max(event.target.clientWidth - tooltip.offsetWidth - 4, 0);
-  tooltip.style.left = `${Math.min(event.clientX + 12, rightmost)}px`;
+// Its title, then its length and how it ended.
+function summaryLines(item) {
+  return [
+    item.title,
+    dotted(item.end > item.start && durationText(lengthOf(item)), item.status),
+    item.facts?.cause,
+  ];
 }
 
 class Timeline {
   constructor(model, onSelect) {
     Object.assign(this, { model, onSelect, selected: null, range: null, pending: false });
     this.view = new View(model.duration);
-    this.whole = Object.assign(new View(model.duration), { duration: model.duration });
+    this.whole = new View(model.duration);
+    this.outline = new Outline(model);
     this.scroller = byId("scroller");
     this.filter(null);
     this.resize();
@@ -49,6 +25,10 @@ class Timeline {
     this.scroller.addEventListener("scroll", () => this.redraw());
     new ResizeObserver(() => this.resize()).observe(this.scroller);
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.resize());
+  }
+
+  get rows() {
+    return this.outline.rows;
   }
 
   resize() {
@@ -79,18 +59,28 @@ class Timeline {
   filter(matches) {
     this.matches = matches;
     this.matchesByRow = matches && groupBy(matches, (item) => item.row);
+    this.outline.filter(matches);
     this.layOut();
+  }
+
+  // During a search, a lane that has matches offers only those.
+  itemsIn(row) {
+    return (isLane(row) && this.matchesByRow?.get(row)) || row.items;
   }
 
   layOut() {
-    this.rows = this.model.rows(this.matches);
-    byId("extent").style.height = `max(100%, ${this.rows.length * ROW_HEIGHT}px)`;
+    this.outline.layOut();
+    byId("extent").style.height = `max(100%, ${this.outline.tops.at(-1)}px)`;
     this.redraw();
   }
 
-  fold(processes, collapsed) {
-    for (const process of processes) process.collapsed = collapsed;
+  fold(owners, folded) {
+    for (const owner of owners) this.outline.fold(owner, folded);
     this.layOut();
+  }
+
+  toggle(owner) {
+    this.fold([owner], !this.outline.hiddenBy(owner).any);
   }
 
   select(item) {
@@ -101,45 +91,51 @@ class Timeline {
 
   // Unfolds, scrolls and pans no more than it takes to bring an item on screen.
   reveal(item) {
-    const folded = [];
-    let above = item instanceof Process ? item.parent : item.process;
-    for (; above; above = above.parent) if (above.collapsed) folded.push(above);
-    if (folded.length) this.fold(folded, false);
-    const { scroller, view } = this;
-    const top = this.rows.indexOf(item.row) * ROW_HEIGHT;
-    const highest = top + ROW_HEIGHT - scroller.clientHeight;
-    const least = clamp(scroller.scrollTop, highest, top);
-    const isNear = Math.abs(least - scroller.scrollTop) <= 2 * ROW_HEIGHT;
-    scroller.scrollTop = isNear ? least : (top + highest) / 2;
-    if (item.end < view.from || item.start > view.to) {
+    const { view } = this;
+    this.scrollTo(item);
+    if (item.end < view.from || item.start > view.to)
       view.pan(item.start - view.from - view.span / 3);
+  }
+
+  scrollTo(item) {
+    const { scroller, outline } = this;
+    if (!outline.rows.includes(item.row)) {
+      outline.unfoldTo(item);
+      this.layOut();
     }
+    const top = outline.tops[outline.rows.indexOf(item.row)];
+    const highest = top + item.row.height - scroller.clientHeight;
+    const least = clamp(scroller.scrollTop, highest, top);
+    const isNear = Math.abs(least - scroller.scrollTop) <= 2 * item.row.height;
+    scroller.scrollTop = isNear ? least : (top + highest) / 2;
     this.redraw();
   }
 
   // In a long list, the rows on screen may all belong to another time.
   scrollToView() {
-    const { rows, scroller, view } = this;
+    const { rows, outline, scroller, view } = this;
     const beginsInView = ({ items }) => items[firstFrom(items, view.from)]?.start <= view.to;
-    const first = Math.floor(scroller.scrollTop / ROW_HEIGHT);
-    if (rows.slice(first, first + scroller.clientHeight / ROW_HEIGHT).some(beginsInView)) return;
+    const [first, last] = [0, scroller.clientHeight].map((y) =>
+      outline.positionAt(scroller.scrollTop + y),
+    );
+    if (rows.slice(first, last).some(beginsInView)) return;
     const wanted = rows.findIndex(beginsInView);
-    if (wanted >= 0) scroller.scrollTop = (wanted - 2) * ROW_HEIGHT;
+    if (wanted >= 0) scroller.scrollTop = outline.tops[wanted] - 2 * ROW_HEIGHT;
   }
 
   rowAt(event) {
-    return this.rows[Math.floor((event.offsetY + this.scroller.scrollTop) / ROW_HEIGHT)];
+    return this.rows[this.outline.positionAt(event.offsetY + this.scroller.scrollTop)];
   }
 
-  // Anywhere in a process's row is that process. In a lane it is the nearest hit within reach.
+  // The nearest hit or interval within reach. A row that is no lane is otherwise its owner.
   itemAt(event) {
     const row = this.rowAt(event);
     if (!row) return null;
-    if (row === row.process?.row || event.offsetX < this.view.left) return row.process;
-    const items = this.matchesByRow?.get(row) ?? row.items;
+    if (event.offsetX < this.view.left) return row.owner;
+    const items = this.itemsIn(row);
     const time = this.view.time(event.offsetX);
     let reach = REACH_PIXELS * this.view.nsPerPixel;
-    let nearest = null;
+    let nearest = isLane(row) ? null : row.owner;
     for (let at = firstFrom(items, time - reach - row.longest); at < items.length; ++at) {
       if (items[at].start > time + reach) break;
       const distance = Math.max(items[at].start - time, time - items[at].end, 0);
@@ -150,15 +146,13 @@ class Timeline {
 
   isOnToggle(event) {
     const row = this.rowAt(event);
-    if (this.matches || !row?.process || row !== row.process.row) return false;
-    return event.offsetX < indentOf(row.process.facts.depth) + 12;
+    return Boolean(row) && !isLane(row) && event.offsetX < indentOf(row.owner.depth) + 12;
   }
 
   hover(event) {
     const item = event && !event.buttons ? this.itemAt(event) : null;
     byId("rows").style.cursor = item ? "pointer" : "";
-    const length = item && item.end > item.start ? durationText(item.end - item.start) : "";
-    showTooltip(event, item && [item.title, [length, item.status].filter(Boolean).join(" · ")]);
+    showTooltip(event, item && summaryLines(item));
   }
 
   wheel(event, alwaysZoom) {
@@ -197,7 +191,7 @@ class Timeline {
         end: (dragged, event) => {
           if (dragged) return;
           const item = this.itemAt(event);
-          if (this.isOnToggle(event)) this.fold([item], !item.collapsed);
+          if (this.isOnToggle(event)) this.toggle(item);
           else this.select(item);
         },
       };
@@ -220,7 +214,8 @@ class Timeline {
         end: (dragged) => {
           const { range, view } = this;
           if (!dragged) view.pan(scale.time(offsetX) - view.from - view.span / 2);
-          else if (range.right > range.left) view.show(scale.time(range.left), scale.time(range.right));
+          else if (range.right > range.left)
+            view.show(scale.time(range.left), scale.time(range.right));
           this.range = null;
           this.scrollToView();
           this.redraw();

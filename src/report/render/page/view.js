@@ -5,6 +5,7 @@ const CLOCK_STEPS = [30, 60, 120, 300, 600, 1800, 3600, 10800, 21600, 86400].map
 
 class View {
   constructor(duration) {
+    this.duration = duration;
     this.lowest = -duration * 0.005;
     this.highest = duration * 1.015;
     this.left = 0; // pixels that the labels take
@@ -12,11 +13,22 @@ class View {
     this.fit();
   }
 
-  get span() { return this.to - this.from; }
-  get nsPerPixel() { return this.span / Math.max(this.width - this.left, 1); }
+  get span() {
+    return this.to - this.from;
+  }
+  get isZoomed() {
+    return this.span < (this.highest - this.lowest) * 0.999;
+  }
+  get nsPerPixel() {
+    return this.span / Math.max(this.width - this.left, 1);
+  }
 
-  x(time) { return this.left + (time - this.from) / this.nsPerPixel; }
-  time(x) { return this.from + (x - this.left) * this.nsPerPixel; }
+  x(time) {
+    return this.left + (time - this.from) / this.nsPerPixel;
+  }
+  time(x) {
+    return this.from + (x - this.left) * this.nsPerPixel;
+  }
 
   show(from, to) {
     const span = Math.min(Math.max(to - from, NARROWEST_NS), this.highest - this.lowest);
@@ -24,8 +36,12 @@ class View {
     this.to = this.from + span;
   }
 
-  fit() { this.show(this.lowest, this.highest); }
-  pan(ns) { this.show(this.from + ns, this.to + ns); }
+  fit() {
+    this.show(this.lowest, this.highest);
+  }
+  pan(ns) {
+    this.show(this.from + ns, this.to + ns);
+  }
 
   // A factor below 1 zooms in. The time `fixed` stays where it is.
   zoom(factor, fixed = this.from + this.span / 2) {
