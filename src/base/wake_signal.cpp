@@ -1,17 +1,18 @@
 #include "base/wake_signal.h"
 
 #include <atomic>
+#include <utility>
 
 namespace proctap {
 namespace {
 
-std::atomic<bool> woken;
+std::atomic<unsigned> wake_signals;
 
 }  // namespace
 
 void accept_wake_signal() {
   struct sigaction action {};
-  action.sa_handler = [](int) { woken = true; };
+  action.sa_handler = [](int) { ++wake_signals; };
   ::sigaction(kWakeSignal, &action, nullptr);
   sigset_t only;
   ::sigemptyset(&only);
@@ -19,6 +20,10 @@ void accept_wake_signal() {
   ::pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
 }
 
-bool take_wake_signal() { return woken.exchange(false); }
+bool take_wake_signal() {
+  thread_local unsigned taken = 0;
+  const unsigned all = wake_signals;
+  return std::exchange(taken, all) != all;
+}
 
 }  // namespace proctap

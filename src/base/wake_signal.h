@@ -10,7 +10,7 @@ inline constexpr int kWakeSignal = SIGURG;
 // From now on the signal ends this thread's blocking calls with EINTR.
 void accept_wake_signal();
 
-// Whether the signal has come, to any thread, since the last call.
+// Whether the signal has come, to any thread, since this thread's last call.
 bool take_wake_signal();
 
 }  // namespace proctap

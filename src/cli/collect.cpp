@@ -1,5 +1,7 @@
 #include "cli/collect.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <chrono>
 #include <condition_variable>
@@ -7,16 +9,13 @@
 #include <stop_token>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include "base/diagnostics.h"
-#include "base/errors.h"
-#include "base/priority.h"
 #include "cli/notifier.h"
-#include "cli/rows/rows.h"
-#include "cli/service_sink.h"
+#include "cli/reload.h"
 #include "cli/session.h"
 #include "cli/status.h"
-#include "kernel/host.h"
 
 namespace proctap::cli {
 namespace {
@@ -26,44 +25,43 @@ using namespace std::chrono_literals;
 // Passes SIGHUP to the thread that reloads. Requests that come while it is busy count as one.
 class ReloadRequests {
  public:
-  void add() {
+  void add(const siginfo_t& hangup) {
     const std::scoped_lock lock(mutex_);
-    pending_ = true;
+    if (!askers_) askers_.emplace();
+    if (const auto asker = asker_of(hangup)) askers_->push_back(*asker);
     changed_.notify_one();
   }
 
-  // False once a stop is requested.
-  bool wait(const std::stop_token& stop) {
+  // Those who wait for the verdict; none at all once a stop is requested.
+  std::optional<std::vector<int>> wait(const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
-    changed_.wait(lock, stop, [this] { return pending_; });
-    pending_ = false;
-    return !stop.stop_requested();
+    changed_.wait(lock, stop, [this] { return askers_.has_value(); });
+    return stop.stop_requested() ? std::nullopt : std::exchange(askers_, std::nullopt);
   }
 
  private:
   std::mutex mutex_;
   std::condition_variable_any changed_;
-  bool pending_ = false;
+  std::optional<std::vector<int>> askers_;  // none while there is no request
 };
 
-bool selects_nothing(const Request& request) {
-  const Selectors& selectors = request.options.selectors;
+bool selects_nothing(const JobRequest& job) {
+  const Selectors& selectors = job.options.selectors;
   return selectors.pids.empty() && selectors.exe.empty() && selectors.cgroup.empty() &&
          !selectors.all;
 }
 
 void warn_if_idle(const Request& request) {
-  if (!selects_nothing(request)) return;
-  print_warning({request.config + " selects no process, so nothing is traced",
-                 "set exe, cgroup, pid or all there, then reload with SIGHUP"});
+  for (const JobRequest& job : request.jobs) {
+    if (!selects_nothing(job)) continue;
+    print_warning(job.about({request.config + " selects no process, so nothing is traced",
+                             "set exe, cgroup, pid or all there, then reload with SIGHUP"}));
+  }
 }
 
-bool hides_more(const Options& next, const Options& running) {
-  const auto is_new = [&](const std::string& flag) {
-    return std::ranges::count(running.redact_args, flag) == 0;
-  };
-  return (next.no_argv && !running.no_argv) || (running.no_redact && !next.no_redact) ||
-         std::ranges::any_of(next.redact_args, is_new);
+std::string_view status_of(const Request& request) {
+  return std::ranges::all_of(request.jobs, selects_nothing) ? "idle: no process is selected"
+                                                            : "collecting";
 }
 
 // With perf-event links the kernel takes about a tenth of a second to remove each probe.
@@ -79,11 +77,13 @@ void extend_stop_timeout(const std::stop_token& stop, const Notifier& notifier) 
 class Collector {
  public:
   Collector(const Invocation& invocation, const Request& request)
-      : invocation_(invocation), current_(request), session_(request, [this] { reloads_.add(); }) {}
+      : invocation_(invocation),
+        first_(request),
+        session_(request, [this](const siginfo_t& hangup) { reloads_.add(hangup); }) {}
 
   int run() {
     if (auto opened = session_.open(); !opened) return fail(opened.error());
-    warn_if_idle(current_);
+    warn_if_idle(first_);
     collect();
     notifier_.stopping();
     const std::jthread extender(extend_stop_timeout, std::cref(notifier_));
@@ -91,58 +91,56 @@ class Collector {
   }
 
  private:
+  using Clock = std::chrono::steady_clock;
+
   // Reloads have a thread of their own, so that a slow one delays neither events nor SIGTERM.
   void collect() {
     std::jthread reloader;
-    ServiceSink sink(session_.output(), notifier_, [&] {
-      announce_ready();
+    const auto on_ready = [&] {
+      notifier_.ready(status_of(first_));
       reloader = std::jthread([this](const std::stop_token& stop) {
-        while (reloads_.wait(stop)) reload();
+        while (const auto askers = reloads_.wait(stop)) {
+          const Result<> verdict = reload();
+          for (const int asker : *askers) answer_reload(asker, verdict);
+        }
       });
-    });
-    session_.run(sink);
+    };
+    session_.run({on_ready, [this] { do_chores(); }});
   }
 
-  void announce_ready() const {
-    notifier_.ready(selects_nothing(current_) ? "idle: no process is selected" : "collecting");
+  // The jobs' own threads call it, so that the watchdog fires if one of them hangs.
+  void do_chores() {
+    const Clock::time_point now = Clock::now();
+    if (const auto limit = notifier_.watchdog(); limit && now >= next_feed_) {
+      next_feed_ = now + std::min<std::chrono::microseconds>(*limit / 3, 5s);
+      notifier_.feed_watchdog();
+    }
+    if (now < next_trim_) return;
+    next_trim_ = now + 1s;
+    ::malloc_trim(0);  // or glibc would keep the memory that a burst of processes once needed
   }
 
-  void reload() {
+  Result<> reload() {
     notifier_.reloading();
-    const Result<> switched = switch_configuration();
+    const auto next = load_tracing_request(invocation_);
+    const Result<> switched = next ? session_.jobs().reload(next->jobs) : next.error();
     if (switched) {
-      warn_if_idle(current_);
-      announce_ready();
-      return;
+      warn_if_idle(*next);
+      notifier_.ready(status_of(*next));
+      return {};
     }
     // Whatever is wrong with the new file, the signal may have come from a log rotation.
-    if (auto reopened = session_.output().reopen(current_.output); !reopened) {
-      print_warning(reopened.error());
-    }
+    session_.jobs().reopen_outputs();
     const Error error = switched.error().within("reload failed, the old configuration still holds");
     print_error(error);
     notifier_.ready(error.cause);
-  }
-
-  // The new files are opened before the tracer switches and used after, so either can refuse.
-  Result<> switch_configuration() {
-    auto next = load_tracing_request(invocation_);
-    PROCTAP_TRY(next);
-    PROCTAP_TRY(options::check_fixed(output_rows(), current_.output, next->output));
-    PROCTAP_TRY(session_.output().reopen_if(next->output, [&] { return retrace(next->options); }));
-    current_ = std::move(*next);
-    return {};
-  }
-
-  Result<> retrace(const Options& next) {
-    PROCTAP_TRY(session_.tracer().reload(next));
-    if (hides_more(next, current_.options)) session_.output().forget_command_lines();
-    return {};
+    return error;
   }
 
   const Invocation& invocation_;
-  Request current_;
+  const Request& first_;
   ReloadRequests reloads_;
+  Clock::time_point next_feed_, next_trim_;
   Session session_;
   Notifier notifier_;  // it may warn, which waits for standard error until there is a session
 };
@@ -156,10 +154,7 @@ int run_collect(const Invocation& invocation) {
     warn_if_idle(*request);
     return report_valid(*request);
   }
-  raise_priority();
-  if (auto dropped = kernel::drop_capabilities(request->options); !dropped) {
-    return fail(dropped.error());
-  }
+  if (auto settled = settle_privileges(*request); !settled) return fail(settled.error());
   return Collector(invocation, *request).run();
 }
 

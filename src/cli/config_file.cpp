@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/diagnostics.h"
 #include "base/errors.h"
 #include "base/text.h"
 #include "options/values.h"
@@ -16,6 +17,7 @@ namespace {
 
 // toml++ recurses once for each part of a dotted key, without a limit.
 constexpr std::ptrdiff_t kMostDotsInLine = 1000;
+constexpr std::size_t kLongestJobName = 64;
 
 Result<> check_limits(std::string_view text, const std::string& path) {
   if (text.size() > kLargestConfig) {
@@ -92,6 +94,10 @@ Result<> add_values(const Option& option, const toml::node& node, std::vector<As
 }
 
 Error unknown_key(std::string_view key, std::span<const Option* const> options) {
+  if (key == "job" || key == "name") {
+    return usage_error(fmt::format("unknown key '{}'", key),
+                       R"(a job begins with a line [[job]], and then has name = "...")");
+  }
   std::vector<std::string> keys;
   for (const Option* option : options) keys.emplace_back(option->name);
   return usage_error(
@@ -100,38 +106,82 @@ Error unknown_key(std::string_view key, std::span<const Option* const> options) 
 }
 
 Result<> add_key(std::string_view key, const toml::node& node,
-                 std::span<const Option* const> options, std::vector<Assignment>& values) {
+                 std::span<const Option* const> options, ConfigSection& section) {
   if (node.is_table() || node.is_array_of_tables()) {
-    return usage_error(fmt::format("'{}' is a section, and this file has none", key),
-                       "write every key at the top level, with no [heading] above it");
+    return usage_error(
+        fmt::format("'{}' is a section, and the only one there can be is [[job]]", key),
+        "write keys at the top level, with no [heading] above them, or below a "
+        "[[job]], which has two pairs of brackets");
   }
   const auto option = std::ranges::find(options, key, &Option::name);
   if (option == options.end()) return unknown_key(key, options);
-  if (auto added = add_values(**option, node, values); !added) return added.error().within(key);
-  return {};
+  section.keys.push_back(*option);
+  const bool drops_default = !section.job.empty() && node.is_array() && node.as_array()->empty();
+  if (drops_default) return {};
+  const Result<> added = add_values(**option, node, section.values);
+  return added ? added : added.error().within(key);
 }
 
-Result<std::vector<Assignment>> values_of(const toml::table& table, const std::string& path,
-                                          std::span<const Option* const> options) {
+// `skipped` is a key that is no option.
+Result<> add_keys(const toml::table& table, std::string_view skipped, const std::string& path,
+                  std::span<const Option* const> options, ConfigSection& section) {
   std::vector<std::pair<std::size_t, std::string_view>> keys;
-  for (const auto& [key, node] : table) keys.emplace_back(key.source().begin.line, key.str());
+  for (const auto& [key, node] : table) {
+    if (skipped.empty() || key != skipped) keys.emplace_back(key.source().begin.line, key.str());
+  }
   std::ranges::sort(keys);
-  std::vector<Assignment> values;
   for (const auto& [line, key] : keys) {
-    if (auto added = add_key(key, table.at(key), options, values); !added) {
+    if (auto added = add_key(key, table.at(key), options, section); !added) {
       return added.error().within(config_place(path, line));
     }
   }
-  return values;
+  return {};
+}
+
+// A name goes into lines, metrics' labels and messages as it is.
+Result<std::string> name_of_job(const toml::table& job, std::span<const ConfigSection> earlier) {
+  if (earlier.size() > kMostJobs) {
+    return usage_error(fmt::format("there are more than {} jobs", kMostJobs),
+                       "a job can have many selectors and markers; or run a second collector");
+  }
+  const std::string name = job["name"].value_or(std::string());
+  if (name.empty()) return usage_error("this job has no name", R"(give it one: name = "slow")");
+  if (name.size() > kLongestJobName || printable(name) != name || trim(name) != name ||
+      name.find_first_of("\"\\") != std::string::npos) {
+    return usage_error(fmt::format("'{}' cannot be a job's name", name),
+                       fmt::format("use at most {} bytes, with no quote, backslash or control "
+                                   "character, and no space at either end",
+                                   kLongestJobName));
+  }
+  if (std::ranges::count(earlier, name, &ConfigSection::job) != 0) {
+    return usage_error(fmt::format("two jobs are named '{}'", name), "give each its own name");
+  }
+  return name;
+}
+
+Result<std::vector<ConfigSection>> sections_of(const toml::table& table, const std::string& path,
+                                               std::span<const Option* const> options) {
+  std::vector<ConfigSection> sections(1);
+  const toml::array* jobs = table["job"].is_array_of_tables() ? table["job"].as_array() : nullptr;
+  PROCTAP_TRY(add_keys(table, jobs != nullptr ? "job" : "", path, options, sections.front()));
+  if (jobs == nullptr) return sections;
+  for (const toml::node& job : *jobs) {
+    const std::size_t line = job.source().begin.line;
+    auto name = name_of_job(*job.as_table(), sections);
+    if (!name) return name.error().within(config_place(path, line));
+    sections.push_back({std::move(*name), line});
+    PROCTAP_TRY(add_keys(*job.as_table(), "name", path, options, sections.back()));
+  }
+  return sections;
 }
 
 }  // namespace
 
-Result<std::vector<Assignment>> parse_config(std::string_view text, const std::string& path,
-                                             std::span<const Option* const> options) {
+Result<std::vector<ConfigSection>> parse_config(std::string_view text, const std::string& path,
+                                                std::span<const Option* const> options) {
   PROCTAP_TRY(check_limits(text, path));
   try {
-    return values_of(toml::parse(text), path, options);
+    return sections_of(toml::parse(text), path, options);
   } catch (const toml::parse_error& error) {
     return usage_error(std::string(error.description()),
                        std::string(syntax_hint(error.description(), text)))

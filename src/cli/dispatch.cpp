@@ -16,6 +16,7 @@
 #include "cli/help.h"
 #include "cli/list.h"
 #include "cli/load.h"
+#include "cli/reload.h"
 #include "cli/report.h"
 #include "cli/rows/rows.h"
 #include "cli/status.h"
@@ -66,6 +67,7 @@ int run_verb(const Invocation& invocation) {
   switch (invocation.verb->id) {
     case VerbId::trace: return run_trace(invocation);
     case VerbId::collect: return run_collect(invocation);
+    case VerbId::reload: return conclude(run_reload(flags->options.selectors.pids));
     case VerbId::list: return conclude(list(*flags, invocation.operands));
     case VerbId::report:
       return conclude(run_on_files(run_report, report_rows(), flags->report, invocation));

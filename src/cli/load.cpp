@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <set>
 #include <utility>
 #include <vector>
@@ -62,18 +63,60 @@ std::vector<const Option*> config_keys(const Verb& verb) {
 }
 
 // The file's values for the options that no flag sets. The others must still be well formed.
-Result<Config> read_config(const Invocation& invocation, const std::string& path) {
+Result<std::vector<ConfigSection>> read_config(const Invocation& invocation,
+                                               const std::string& path) {
+  if (path.empty()) return std::vector<ConfigSection>(1);
   const auto text = read_file(path, kLargestConfig + 1);
   if (!text) return usage_error(text.error().cause, "--config needs a TOML file that you can read");
-  auto values = parse_config(*text, path, config_keys(*invocation.verb));
-  PROCTAP_TRY(values);
-  Config config{path, std::move(*values)};
-  Request scratch;
-  PROCTAP_TRY(store_all(config, config.values, scratch));
-  std::erase_if(config.values, [&](const Assignment& value) {
-    return std::ranges::count(invocation.assignments, value.option, &Assignment::option) != 0;
+  auto sections = parse_config(*text, path, config_keys(*invocation.verb));
+  PROCTAP_TRY(sections);
+  for (ConfigSection& section : *sections) {
+    Request scratch;
+    PROCTAP_TRY(store_all({path}, section.values, scratch));
+    std::erase_if(section.values, [&](const Assignment& value) {
+      return std::ranges::count(invocation.assignments, value.option, &Assignment::option) != 0;
+    });
+  }
+  return sections;
+}
+
+// A job's key replaces all of the top level's values for it.
+Config with_defaults(const ConfigSection& job, Config defaults) {
+  std::erase_if(defaults.values, [&](const Assignment& value) {
+    return std::ranges::count(job.keys, value.option) != 0;
   });
-  return config;
+  defaults.values.insert(defaults.values.end(), job.values.begin(), job.values.end());
+  return defaults;
+}
+
+std::string stream_of(const std::string& path) {
+  std::error_code ignored;  // opening the file tells of that
+  const std::filesystem::path whole = std::filesystem::absolute(path, ignored);
+  const std::string real = std::filesystem::weakly_canonical(whole, ignored);
+  return path.empty() ? "-" : real.empty() ? path : real;
+}
+
+Result<> check_sharing(const JobRequest& job, std::span<const JobRequest> earlier) {
+  for (const JobRequest& other : earlier) {
+    output::Settings settings = other.output;
+    settings.path = job.output.path;  // it may be spelled in another way
+    if (other.stream == job.stream && settings != job.output) {
+      return usage_error(
+          fmt::format("it shares the output of job '{}', but not all of its settings", other.name),
+          "set format, rotation and metrics at the top level, or give this job an output of its "
+          "own");
+    }
+    for (const auto& [metrics, events] :
+         {std::pair(&job.output, &other.output), std::pair(&other.output, &job.output)}) {
+      if (!metrics->metrics_file.empty() &&
+          stream_of(metrics->metrics_file) == stream_of(events->path)) {
+        return usage_error(
+            fmt::format("it and job '{}' use one file for metrics and for events", other.name),
+            "give each its own");
+      }
+    }
+  }
+  return {};
 }
 
 // The validator knows nothing of lines. So values are taken away from the end of the file until
@@ -93,6 +136,17 @@ Error locate(const Error& error, const Invocation& invocation, Config config,
   return error;
 }
 
+Result<JobRequest> load_job(const Invocation& invocation, const Config& config,
+                            const std::string& name, const Validator& validate) {
+  auto request = assemble(invocation, config);
+  PROCTAP_TRY(request);
+  JobRequest job{name, request->options, request->output};
+  if (auto valid = validate(*request); !valid) {
+    return job.about(locate(valid.error(), invocation, config, validate));
+  }
+  return job;
+}
+
 }  // namespace
 
 Result<Request> request_from_flags(const Invocation& invocation) {
@@ -102,12 +156,25 @@ Result<Request> request_from_flags(const Invocation& invocation) {
 Result<Request> load_request(const Invocation& invocation, const Validator& validate) {
   const auto flags = request_from_flags(invocation);
   PROCTAP_TRY(flags);
-  const auto config = flags->config.empty() ? Config{} : read_config(invocation, flags->config);
-  PROCTAP_TRY(config);
-  auto request = assemble(invocation, *config);
+  const auto sections = read_config(invocation, flags->config);
+  PROCTAP_TRY(sections);
+  const Config top{flags->config, sections->front().values};
+  auto request = assemble(invocation, top);
   PROCTAP_TRY(request);
-  if (auto valid = validate(*request); !valid) {
-    return locate(valid.error(), invocation, *config, validate);
+  const bool has_jobs = sections->size() > 1;
+  if (has_jobs && !request->options.command.argv.empty()) {
+    return usage_error(flags->config + " has jobs, and they cannot share a command",
+                       "select processes with exe, cgroup or pid, and start the command yourself");
+  }
+  for (const ConfigSection& section : std::span(*sections).subspan(has_jobs ? 1 : 0)) {
+    auto job = load_job(invocation, with_defaults(section, top), section.job, validate);
+    PROCTAP_TRY(job);
+    const std::string stream = stream_of(job->output.path);
+    if (stream != stream_of(request->output.path)) job->stream = stream;
+    if (auto shared = check_sharing(*job, request->jobs); !shared) {
+      return job->about(shared.error()).within(config_place(top.path, section.line));
+    }
+    request->jobs.push_back(std::move(*job));
   }
   return request;
 }

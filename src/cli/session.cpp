@@ -2,17 +2,19 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "base/diagnostics.h"
 #include "base/errors.h"
 #include "base/handle.h"
+#include "base/priority.h"
 #include "cli/load.h"
 #include "cli/rows/rows.h"
 #include "cli/status.h"
+#include "kernel/host.h"
 
 namespace proctap::cli {
 namespace {
@@ -21,8 +23,6 @@ using namespace std::chrono_literals;
 
 // After a signal, how long the output may go without progress.
 constexpr auto kStallLimit = 2s;
-// Without a signal, how long a full or failing disk may delay the end.
-constexpr auto kDiskStallLimit = 5s;
 // Past this, a repeated signal ends proctap at once, whatever it is waiting for.
 constexpr auto kGracePeriod = 5s;
 constexpr auto kCommandPoll = 20ms;
@@ -34,17 +34,6 @@ Result<> validate_request(const Request& request) {
   PROCTAP_TRY(validate(options));
   PROCTAP_TRY(proctap::options::check_values(output_rows(), request.output));
   return output::validate(request.output);
-}
-
-// Whether the output is a terminal, a pipe or a socket. Its reader may be a person at a pager, so
-// the final write gets no time limit.
-bool has_reader(const output::Settings& settings) {
-  struct stat status {};
-  const bool standard = settings.path.empty();
-  if (standard && ::isatty(STDOUT_FILENO) == 1) return true;
-  const int failed =
-      standard ? ::fstat(STDOUT_FILENO, &status) : ::stat(settings.path.c_str(), &status);
-  return failed == 0 && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
 }
 
 // Lets a reader see the end of the stream while the probes are still being removed.
@@ -59,13 +48,23 @@ Result<Request> load_tracing_request(const Invocation& invocation) {
   return load_request(invocation, validate_request);
 }
 
+Result<> settle_privileges(const Request& request) {
+  raise_priority();
+  // Only links can need more, and those of perf events need the most.
+  const auto need = [](const JobRequest& job) {
+    return std::pair(job.options.collect || job.options.chooses_sites(),
+                     job.options.link_type == LinkType::perf);
+  };
+  return kernel::drop_capabilities(std::ranges::max(request.jobs, {}, need).options);
+}
+
 int report_valid(const Request& request) {
   return conclude(print(request.config.empty()
                             ? "the options are valid\n"
                             : fmt::format("{} is valid\n", printable(request.config))));
 }
 
-Session::Session(Request request, std::function<void()> on_hangup)
+Session::Session(Request request, std::function<void(const siginfo_t&)> on_hangup)
     : request_(std::move(request)),
       on_hangup_(std::move(on_hangup)),
       signals_([this](const std::optional<siginfo_t>& info) { return on_signal(info); },
@@ -74,45 +73,33 @@ Session::Session(Request request, std::function<void()> on_hangup)
 }
 
 Result<> Session::open() {
-  auto tracer = Tracer::create(request_.options);
-  PROCTAP_TRY(tracer);
-  auto output = output::Output::open(request_.output);
-  PROCTAP_TRY(output);
+  PROCTAP_TRY(jobs_.open(request_.jobs));
   const std::scoped_lock lock(mutex_);
-  tracer_.emplace(std::move(*tracer));
-  output_ = std::move(*output);
-  listener_.emplace([this](const Error& message) { output_->add_warning(message); });
+  listener_.emplace([this](const Error& message) { jobs_.add_warning(message); });
   phase_ = Phase::running;
   return {};
 }
 
-void Session::run(Sink& sink) {
-  if (const Result<Outcome> outcome = tracer().run(sink)) {
+void Session::run(Jobs::Hooks hooks) {
+  if (const Result<Outcome> outcome = jobs_.run(std::move(hooks))) {
     outcome_ = *outcome;
   } else {
     failure_status_ = fail(outcome.error(), has_command());
   }
   std::unique_lock lock(mutex_);
   // The command may have started between a signal and the stop that it caused.
-  if (undelivered_ != 0) tracer().signal_command(undelivered_);
+  if (undelivered_ != 0) jobs_.signal_command(undelivered_);
   awaiting_command_ = false;
   phase_ = Phase::closing;
   lock.unlock();
-  output().end_run();
+  jobs_.end_run();
   listener_.reset();
 }
 
 int Session::close() {
-  if (!has_reader(request_.output)) output().hurry(kDiskStallLimit);
-  const int status = exit_status(output().finish(std::nullopt));
-  std::unique_ptr<output::Output> finished;
-  {
-    const std::scoped_lock lock(mutex_);
-    finished = std::move(output_);
-  }
-  finished.reset();
+  const int status = exit_status(jobs_.finish());
   release_standard_output();
-  tracer_.reset();
+  jobs_.remove_probes();
   return status;
 }
 
@@ -127,14 +114,19 @@ int Session::exit_status(const Result<>& written) {
 SignalThread::Timeout Session::on_signal(const std::optional<siginfo_t>& info) {
   const std::scoped_lock lock(mutex_);
   if (info && info->si_signo == SIGHUP && on_hangup_) {
-    on_hangup_();
+    on_hangup_(*info);
+  } else if (info && info->si_signo == SIGUSR1) {
+    if (!jobs_.dump() && phase_ == Phase::running) {
+      print_warning(
+          {"SIGUSR1 asks for a dump, and there is no flight recorder", "add --flight TIME"});
+    }
   } else if (info) {
     interrupt(*info);
   }
   // With --follow the tracer would go on to wait for the command's descendants.
-  if (awaiting_command_ && !tracer().signal_command(0)) {
+  if (awaiting_command_ && !jobs_.signal_command(0)) {
     awaiting_command_ = false;
-    tracer().stop();
+    jobs_.stop();
   }
   return awaiting_command_ ? SignalThread::Timeout(kCommandPoll) : std::nullopt;
 }
@@ -142,7 +134,7 @@ SignalThread::Timeout Session::on_signal(const std::optional<siginfo_t>& info) {
 void Session::interrupt(const siginfo_t& info) {
   // Nothing has been written or started, and opening a FIFO can block for ever.
   if (phase_ == Phase::opening) die_of(info.si_signo);
-  if (output_) output_->hurry(kStallLimit);
+  jobs_.hurry(kStallLimit);
   if (phase_ == Phase::running && has_command() && info.si_signo != SIGHUP) {
     awaiting_command_ = pass_to_command(info);
     if (awaiting_command_) return;
@@ -150,13 +142,13 @@ void Session::interrupt(const siginfo_t& info) {
   }
   if (!told_to_stop_) told_to_stop_ = Clock::now();
   if (Clock::now() - *told_to_stop_ > kGracePeriod) die_of(info.si_signo);
-  if (phase_ == Phase::running) tracer().stop();
+  if (phase_ == Phase::running) jobs_.stop();
 }
 
 bool Session::pass_to_command(const siginfo_t& info) {
-  if (!tracer().signal_command(has_reached_child(info) ? 0 : info.si_signo)) return false;
+  if (!jobs_.signal_command(has_reached_child(info) ? 0 : info.si_signo)) return false;
   // A stopped process would keep the signal pending.
-  if (request_.options.command.stopped) tracer().signal_command(SIGCONT);
+  if (request_.options.command.stopped) jobs_.signal_command(SIGCONT);
   return true;
 }
 

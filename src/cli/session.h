@@ -1,24 +1,26 @@
-// One run of `trace` or `collect`: a tracer, its output, and what signals do to them.
+// One run of `trace` or `collect`: its jobs, and what signals do to them.
 #pragma once
 
 #include <chrono>
 #include <cstdint>
 #include <functional>
-#include <memory>
 #include <mutex>
 #include <optional>
 
 #include "base/diagnostics.h"
 #include "cli/arguments.h"
+#include "cli/jobs.h"
 #include "cli/request.h"
 #include "cli/signals.h"
-#include "output/output.h"
 #include "proctap/tracer.h"
 
 namespace proctap::cli {
 
 // Reads the configuration, if there is one, and finds every mistake that shows before tracing.
 Result<Request> load_tracing_request(const Invocation& invocation);
+
+// Takes a higher priority, and gives up the capabilities that no job needs.
+Result<> settle_privileges(const Request& request);
 
 // What --check prints and returns for a request that has loaded.
 int report_valid(const Request& request);
@@ -28,18 +30,14 @@ class Session {
  public:
   // Takes over the signals, so no other thread may exist yet. SIGHUP calls `on_hangup`, which
   // must not block; without one it ends the run. From here on nothing waits for standard error.
-  explicit Session(Request request, std::function<void()> on_hangup = {});
+  explicit Session(Request request, std::function<void(const siginfo_t&)> on_hangup = {});
 
-  // The output comes last, so that a refusal to trace truncates no file. From then until the run
-  // has ended, each error and warning that is printed is also an event.
+  // From now until the run has ended, each error and warning that is printed is also an event.
   Result<> open();
 
-  // Valid between open() and close().
-  Tracer& tracer() { return tracer_.value(); }
-  output::Output& output() { return *output_; }
+  Jobs& jobs() { return jobs_; }
 
-  // `sink` is output(), or passes its events on to it.
-  void run(Sink& sink);
+  void run(Jobs::Hooks hooks = {});
 
   // Finishes the output, then removes the probes, which can be slow. Returns the exit status.
   int close();
@@ -55,14 +53,13 @@ class Session {
   int exit_status(const Result<>& written);
 
   const Request request_;
-  const std::function<void()> on_hangup_;
-  std::optional<Tracer> tracer_;
-  std::unique_ptr<output::Output> output_;
+  const std::function<void(const siginfo_t&)> on_hangup_;
+  Jobs jobs_;
   std::optional<DiagnosticsListener> listener_;
   Outcome outcome_;
   std::optional<int> failure_status_;  // if the run failed
 
-  std::mutex mutex_;  // guards what follows, and the signal thread's use of the tracer and output
+  std::mutex mutex_;  // guards what follows
   Phase phase_ = Phase::opening;
   std::optional<Clock::time_point> told_to_stop_;
   bool awaiting_command_ = false;  // it has had a signal, and the run ends when it does

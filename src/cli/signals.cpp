@@ -29,6 +29,7 @@ SignalThread::SignalThread(Handler handler, bool take_hangup) : handler_(std::mo
   ::sigemptyset(&taken_);
   ::sigaddset(&taken_, SIGINT);
   ::sigaddset(&taken_, SIGTERM);
+  ::sigaddset(&taken_, SIGUSR1);
   if (take_hangup) ::sigaddset(&taken_, SIGHUP);
   sigset_t blocked = taken_;
   ::sigaddset(&blocked, SIGPIPE);

@@ -16,8 +16,9 @@ class SignalThread {
   using Timeout = std::optional<std::chrono::milliseconds>;
   using Handler = std::function<Timeout(const std::optional<siginfo_t>&)>;
 
-  // Takes SIGINT, SIGTERM and perhaps SIGHUP. They stay blocked for good, as do SIGPIPE and
-  // SIGXFSZ; ignoring those would pass on to a launched command. Must be the first thread started.
+  // Takes SIGINT, SIGTERM, SIGUSR1 and perhaps SIGHUP. They stay blocked for good, as do SIGPIPE
+  // and SIGXFSZ; ignoring those would pass on to a launched command. Must be the first thread
+  // started.
   SignalThread(Handler handler, bool take_hangup);
   SignalThread(const SignalThread&) = delete;
   SignalThread& operator=(const SignalThread&) = delete;

@@ -1,9 +1,7 @@
 #include "cli/trace.h"
 
-#include "base/priority.h"
 #include "cli/session.h"
 #include "cli/status.h"
-#include "kernel/host.h"
 
 namespace proctap::cli {
 
@@ -12,13 +10,11 @@ int run_trace(const Invocation& invocation) {
   const auto request = load_tracing_request(invocation);
   if (!request) return fail(request.error(), with_command);
   if (request->check) return report_valid(*request);
-  raise_priority();
-  if (auto dropped = kernel::drop_capabilities(request->options); !dropped) {
-    return fail(dropped.error(), with_command);
-  }
+  if (auto settled = settle_privileges(*request); !settled)
+    return fail(settled.error(), with_command);
   Session session(*request);
   if (auto opened = session.open(); !opened) return fail(opened.error(), with_command);
-  session.run(session.output());
+  session.run();
   return session.close();
 }
 

@@ -56,6 +56,17 @@ Verb collect_verb() {
             "proctap collect --config /etc/proctap/proctap.toml --check"}}};
 }
 
+Verb reload_verb() {
+  return {VerbId::reload,
+          "reload",
+          "have a collector reload its configuration",
+          "Sends SIGHUP to a collector and waits until the change is in force. Fails, with the "
+          "cause, if the collector refuses it.",
+          Operands::none,
+          {group_of("Options", reload_rows(), std::identity{})},
+          {{"As the systemd unit runs it", "proctap reload -p 4242"}}};
+}
+
 Verb list_verb() {
   return {VerbId::list,
           "list",
@@ -115,7 +126,7 @@ std::vector<const Option*> Verb::options() const {
 }
 
 std::span<const Verb> verbs() {
-  static const std::array kVerbs{trace_verb(),  collect_verb(), list_verb(),
+  static const std::array kVerbs{trace_verb(),  collect_verb(), reload_verb(), list_verb(),
                                  report_verb(), export_verb(),  doctor_verb()};
   return kVerbs;
 }

@@ -4,7 +4,7 @@
 #include <deque>
 #include <functional>
 
-#include "emit/owned_event.h"
+#include "base/owned_event.h"
 #include "emit/pending_stack.h"
 
 namespace proctap::emit {

@@ -118,9 +118,6 @@ void LiveProcesses::observe(const Event& event) {
   } else if (const auto* const comm = std::get_if<event::Comm>(&body)) {
     Member* const member = find(comm->process.pid, comm->process.start_ns);
     if (member != nullptr && comm->tid == comm->process.pid) member->comm = comm->process.comm;
-  } else if (const auto* const start = std::get_if<event::Start>(&body)) {
-    start_ = {std::string(start->version), std::string(start->run_id), std::string(start->host),
-              std::string(start->boot_id), std::string(start->kernel)};
   }
 }
 
@@ -154,9 +151,6 @@ void LiveProcesses::remove_gone(std::uint64_t boot_ns) {
 
 void LiveProcesses::replay(std::uint64_t boot_ns,
                            const std::function<void(const EventBody&)>& visit) {
-  if (!start_) return;
-  const auto& [version, run_id, host, boot_id, kernel] = *start_;
-  visit(event::Start{version, run_id, host, boot_id, kernel});
   remove_gone(boot_ns);
   std::vector<std::string_view> words;
   for (const auto& [pid, member] : members_) {

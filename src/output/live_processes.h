@@ -6,7 +6,6 @@
 // caught up with that moment.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -19,7 +18,7 @@
 
 namespace proctap::output {
 
-// The run's `start` and its live targets, as far as the events tell them.
+// The live targets, as far as the events tell them.
 class LiveProcesses {
  public:
   // Updates the table for an event, whether or not it was written.
@@ -31,8 +30,7 @@ class LiveProcesses {
   // Leaves `argv` out for the programs that run now.
   void forget_command_lines();
 
-  // Visits the `start`, then a `present` for each process, as of the event that happened at
-  // `boot_ns`. Does nothing before the run's start.
+  // Visits a `present` for each process, as of the event that happened at `boot_ns`.
   void replay(std::uint64_t boot_ns, const std::function<void(const EventBody&)>& visit);
 
   [[nodiscard]] std::size_t size() const { return members_.size(); }
@@ -58,7 +56,6 @@ class LiveProcesses {
   void remove(const Process& process);
   void remove_gone(std::uint64_t boot_ns);
 
-  std::optional<std::array<std::string, 5>> start_;
   std::size_t argv_bytes_ = 0;  // held by all programs, which must not outlive it
   std::map<std::int32_t, Member> members_;
   std::size_t remove_at_size_ = 0;

@@ -1,11 +1,11 @@
 output_lib = static_library(
   'output',
-  'live_processes.cpp', 'output.cpp', 'setup.cpp', 'warnings.cpp',
+  'live_processes.cpp', 'output.cpp', 'setup.cpp', 'shared_output.cpp', 'warnings.cpp',
   'format/json_format.cpp', 'format/json_values.cpp', 'format/messages.cpp',
   'format/text_format.cpp',
   'io/destination.cpp', 'io/location.cpp', 'io/log_file.cpp', 'io/writer.cpp',
   'io/writer_thread.cpp',
-  'metrics/metrics.cpp', 'metrics/metrics_file.cpp',
+  'metrics/exposition.cpp', 'metrics/metrics.cpp', 'metrics/metrics_file.cpp',
   dependencies: base,
 )
 output = declare_dependency(link_with: output_lib, dependencies: base)

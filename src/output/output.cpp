@@ -15,9 +15,9 @@
 #include "base/clock.h"
 #include "base/diagnostics.h"
 #include "base/errors.h"
+#include "base/owned_event.h"
 #include "output/format/missing.h"
 #include "output/io/writer.h"
-#include "output/kept_event.h"
 #include "output/live_processes.h"
 #include "output/metrics/metrics.h"
 #include "output/rotation.h"
@@ -78,7 +78,9 @@ class BufferedOutput final : public Output {
     }
     if (const auto* const warning = std::get_if<event::Warning>(&event.body)) {
       if (summary_) return true;  // warn() has taken it
-      warnings_.add({event.boot_ns, {std::string(warning->cause), std::string(warning->hint)}});
+      warnings_.add({event.boot_ns,
+                     {std::string(warning->cause), std::string(warning->hint)},
+                     std::string(event.job)});
       put_warnings(kNoticeLimit);
       return true;
     }
@@ -120,7 +122,7 @@ class BufferedOutput final : public Output {
     if (setup_.metrics_file) setup_.metrics_file->wait_until_written();
     writer_.wait_briefly();
     put_warnings(kAlways);
-    Event last = summary_->event();
+    Event last = summary_->get();
     if (last_warning_.boot_ns > last.boot_ns) {
       last.boot_ns = last_warning_.boot_ns;
       last.unix_ns = last_warning_.unix_ns;
@@ -134,14 +136,20 @@ class BufferedOutput final : public Output {
     ended_ = true;
   }
 
-  void status(const Status& status) override {
-    live_.check_existence(kCheckedEachSecond);
+  void job_status(const std::string& name, const Status& status) override {
+    Job& job = job_named(name);
+    job.live.check_existence(kCheckedEachSecond);
     put_warnings(kNoticeLimit);
     if (!setup_.metrics_file) return;
     const std::vector<std::uint64_t> counts = with_all_warnings(status.events);
     Status whole = status;
-    whole.events = counts;
-    setup_.metrics_file->publish(metrics_.render(whole, writer_.unwritten()));
+    if (name.empty()) whole.events = counts;
+    setup_.metrics_file->publish(name, job.metrics.render(whole, writer_.unwritten()));
+  }
+
+  void forget_job(const std::string& name) override {
+    jobs_.erase(name);
+    if (setup_.metrics_file) setup_.metrics_file->publish(name, {});
   }
 
   [[nodiscard]] bool congested() const override { return writer_.weight() >= kCongested; }
@@ -172,6 +180,16 @@ class BufferedOutput final : public Output {
   void hurry(std::chrono::nanoseconds patience) override { writer_.hurry(patience); }
 
  private:
+  struct Job {
+    LiveProcesses live;
+    Metrics metrics;
+  };
+
+  Job& job_named(std::string_view name) {
+    const auto found = jobs_.find(name);
+    return found != jobs_.end() ? found->second : jobs_[std::string(name)];
+  }
+
   bool put(const Event& event, std::size_t limit) {
     if (writer_.weight() >= limit || writer_.closed()) [[unlikely]] {
       return limit == kAlways;
@@ -191,16 +209,17 @@ class BufferedOutput final : public Output {
 
   // Those that have no room yet wait for the next call.
   void put_warnings(std::size_t limit) {
-    if (!start_ns_ || ended_) return;
+    if (!start_ || ended_) return;
     while (writer_.weight() < limit) {
       const std::optional<Warnings::Entry> next = warnings_.take();
       if (!next) return;
       const Time now = Time::now();
-      const std::uint64_t boot_ns = std::max(next->boot_ns, *start_ns_);
+      const std::uint64_t boot_ns = std::max(next->boot_ns, start_->get().boot_ns);
       last_warning_ = {boot_ns, now.unix_ns - static_cast<std::int64_t>(now.boot_ns - boot_ns)};
       ++warnings_written_;
       if (!shows_warnings()) continue;
-      put({boot_ns, last_warning_.unix_ns, event::Warning{next->warning.cause, next->warning.hint}},
+      put({boot_ns, last_warning_.unix_ns, event::Warning{next->warning.cause, next->warning.hint},
+           next->job},
           kAlways);
     }
   }
@@ -240,9 +259,9 @@ class BufferedOutput final : public Output {
 
   void observe(const Event& event, bool accepted) {
     if (const auto* const span = std::get_if<event::Span>(&event.body)) {
-      if (setup_.metrics_file) metrics_.add(*span);
+      if (setup_.metrics_file) job_named(event.job).metrics.add(*span);
     } else if (const auto* const stats = std::get_if<event::Stats>(&event.body)) {
-      if (setup_.metrics_file) metrics_.add(*stats);
+      if (setup_.metrics_file) job_named(event.job).metrics.add(*stats);
     } else if (const auto* const gap = std::get_if<event::Gap>(&event.body)) {
       if (!accepted) return;  // it will come again
       if (gap->duration_ns) {
@@ -252,9 +271,10 @@ class BufferedOutput final : public Output {
       }
     } else if (is_any<event::Ready, event::Stopped>(event)) {
       writer_.flush();  // someone is waiting for these
+    } else if (is_any<event::Start>(event)) {
+      start_.emplace(event);
     } else {
-      if (is_any<event::Start>(event)) start_ns_ = event.boot_ns;
-      live_.observe(event);
+      job_named(event.job).live.observe(event);
     }
   }
 
@@ -269,10 +289,13 @@ class BufferedOutput final : public Output {
       opening += format(event, /*repeat=*/true);
       writer_.lines_added();
     };
-    live_.replay(time.boot_ns, [&](const EventBody& body) {
-      repeat({time.boot_ns, time.unix_ns, body});
-    });
-    for (const auto& [id, gap] : open_gaps_) repeat(gap.event());
+    if (start_) repeat({time.boot_ns, time.unix_ns, start_->get().body});
+    for (auto& job : jobs_) {
+      job.second.live.replay(time.boot_ns, [&](const EventBody& body) {
+        repeat({time.boot_ns, time.unix_ns, body, job.first});
+      });
+    }
+    for (const auto& [id, gap] : open_gaps_) repeat(gap.get());
     rotation_.begin_file(existing + opening, opening, boot_now());
   }
 
@@ -282,7 +305,13 @@ class BufferedOutput final : public Output {
     const Setup old = std::exchange(setup_, newest_);
     reopened_ = false;
     lock.unlock();
-    if (forgetting_.exchange(false)) live_.forget_command_lines();
+    const bool forgets = forgetting_.exchange(false);
+    for (auto& [name, job] : jobs_) {
+      if (forgets) job.live.forget_command_lines();
+      if (old.metrics_file && old.metrics_file != setup_.metrics_file) {
+        old.metrics_file->publish(name, {});
+      }
+    }
     formatter_ = setup_.formatter();
     rotation_.configure(setup_.settings);
     const bool moved = setup_.destination != old.destination;
@@ -297,15 +326,14 @@ class BufferedOutput final : public Output {
   Writer writer_;
   Rotation rotation_;
   std::uint64_t seq_ = 0;
-  std::optional<std::uint64_t> start_ns_;
-  std::optional<KeptEvent> summary_;  // from when the tracer sends it until it is written
+  std::optional<OwnedEvent> start_;
+  std::optional<OwnedEvent> summary_;  // from when the tracer sends it until it is written
   bool ended_ = false;
   Warnings warnings_;
   Time last_warning_;
   std::uint64_t warnings_written_ = 0;
-  std::map<std::uint64_t, KeptEvent> open_gaps_;  // by id
-  LiveProcesses live_;
-  Metrics metrics_;
+  std::map<std::uint64_t, OwnedEvent> open_gaps_;  // by id
+  std::map<std::string, Job, std::less<>> jobs_;
 
   std::mutex reopening_;     // held while files are opened, so never taken by the tracer's thread
   std::mutex newest_mutex_;  // changing `newest_` takes both, reading it either

@@ -22,15 +22,26 @@ struct Settings {
   std::optional<std::chrono::nanoseconds> rotate_interval{};
   std::uint32_t rotate_keep = 5;
   std::string metrics_file{};
+
+  bool operator==(const Settings&) const = default;
 };
+
+// For Error::within.
+inline std::string job_context(const std::string& job) { return "job '" + job + "'"; }
 
 // Finds the mistakes that show without opening anything.
 Result<> validate(const Settings& settings);
 
 // Never blocks its caller on the reader or the disk. warn() prints on standard error.
+// congested() and closed() are safe in any thread.
 class Output : public Sink {
  public:
   static Result<std::unique_ptr<Output>> open(const Settings& settings);
+
+  // Metrics, and what a new file repeats, are kept apart for each Event::job.
+  void status(const Status& status) final { job_status({}, status); }
+  virtual void job_status(const std::string& job, const Status& status) = 0;
+  virtual void forget_job(const std::string& job) = 0;
 
   // Opens the output anew, perhaps elsewhere; after an error the old one goes on. Safe in any
   // thread.

@@ -6,6 +6,7 @@
 #include <deque>
 #include <mutex>
 #include <optional>
+#include <string>
 
 #include "proctap/error.h"
 
@@ -17,6 +18,7 @@ class Warnings {
   struct Entry {
     std::uint64_t boot_ns = 0;
     Error warning;
+    std::string job{};
   };
 
   void add(Entry entry);

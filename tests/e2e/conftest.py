@@ -12,6 +12,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness import Beam, Children, PidNamespace, Proctap, Programs, settings  # noqa: E402
 from harness.debuginfod import Debuginfod  # noqa: E402
+from harness.service import Service  # noqa: E402
 
 _FAILED = pytest.StashKey[bool]()
 
@@ -165,3 +166,11 @@ def upstream_perf_policy():
 @pytest.fixture
 def pid_namespace(root, children):
     return PidNamespace(children)
+
+
+@pytest.fixture
+def service(root, proctap, workdir):
+    """A collector that is not started yet."""
+    started = Service(proctap, workdir)
+    with started.manager.socket:
+        yield started

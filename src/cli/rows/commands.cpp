@@ -1,4 +1,4 @@
-// The options of `list` and `doctor`, and those that name and check a configuration file.
+// The options of `reload`, `list` and `doctor`, and those that name and check a configuration file.
 #include "cli/rows/rows.h"
 #include "options/tracing.h"
 #include "options/values.h"
@@ -19,6 +19,15 @@ Rows<Request> config_rows() {
       {.usage = {.name = "check", .help = "check the options and exit; needs no privileges"},
        .store = PROCTAP_STORE(store, check)},
   };
+}
+
+Rows<Request> reload_rows() {
+  return {{.usage = {.name = "pid",
+                     .letter = 'p',
+                     .value = "PID",
+                     .help = "the collector's process",
+                     .completion = Completion::pid},
+           .store = PROCTAP_STORE(store_pids, options.selectors.pids)}};
 }
 
 Rows<Request> list_rows() {

@@ -15,6 +15,7 @@ options::Rows<ExportRequest> export_rows();
 
 // commands.cpp
 options::Rows<Request> config_rows();  // those that a configuration file cannot hold
+options::Rows<Request> reload_rows();
 options::Rows<Request> list_rows();
 options::Rows<Request> doctor_rows();
 

@@ -5,11 +5,13 @@
 #include <condition_variable>
 #include <mutex>
 #include <optional>
+#include <tuple>
 
 #include "base/diagnostics.h"
 #include "base/errors.h"
 #include "base/quiet_thread.h"
 #include "output/io/location.h"
+#include "output/metrics/exposition.h"
 
 namespace proctap::output {
 namespace {
@@ -100,8 +102,18 @@ Result<std::shared_ptr<MetricsFile>> MetricsFile::open(const std::string& path) 
     return Error{"will not replace " + path + ": it is no regular file",
                  "give --metrics-file the name of a file, such as proctap.prom"};
   }
+  FileStatus folder{};
+  ::fstat(location->directory.get(), &folder);
+  static std::mutex mutex;
+  static std::map<std::tuple<dev_t, ino_t, std::string>, std::weak_ptr<MetricsFile>> all;
+  const std::lock_guard guard(mutex);
+  std::erase_if(all, [](const auto& entry) { return entry.second.expired(); });
+  std::weak_ptr<MetricsFile>& known = all[{folder.st_dev, folder.st_ino, location->name}];
+  if (auto file = known.lock()) return file;
   PROCTAP_TRY(Draft(*location).write({}));
-  return std::make_shared<MetricsFile>(std::make_shared<Shared>(std::move(*location)));
+  auto file = std::make_shared<MetricsFile>(std::make_shared<Shared>(std::move(*location)));
+  known = file;
+  return file;
 }
 
 MetricsFile::MetricsFile(std::shared_ptr<Shared> shared) : shared_(std::move(shared)) {
@@ -114,13 +126,18 @@ MetricsFile::~MetricsFile() {
   shared_->changed.notify_all();
 }
 
-void MetricsFile::publish(std::string text) {
+void MetricsFile::publish(const std::string& job, std::string text) {
   const auto now = std::chrono::steady_clock::now();
   const std::lock_guard guard(shared_->mutex);
-  if (text == published_ && now - published_at_ < kSignOfLife && !shared_->failed) return;
-  published_ = text;
+  if (text.empty()) {
+    published_.erase(job);
+    published_at_ = {};
+    return;
+  }
+  if (text == published_[job] && now - published_at_ < kSignOfLife && !shared_->failed) return;
+  published_[job] = std::move(text);
   published_at_ = now;
-  shared_->pending = std::move(text);
+  shared_->pending = joined_exposition(published_);
   shared_->changed.notify_all();
 }
 

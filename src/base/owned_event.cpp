@@ -1,9 +1,9 @@
-#include "emit/owned_event.h"
+#include "base/owned_event.h"
 
 #include <memory>
 #include <type_traits>
 
-namespace proctap::emit {
+namespace proctap {
 namespace {
 
 // Points the views in a value at copies. It finds the members of a struct by itself, so that a
@@ -98,10 +98,13 @@ OwnedEvent::OwnedEvent(const Event& event) : event_(event) {
       [this](auto& body) {
         Copier measure;
         measure.own(body);
+        measure.own(event_.job);
         storage_.resize(measure.size());
-        Copier(storage_.data()).own(body);
+        Copier copier(storage_.data());
+        copier.own(body);
+        copier.own(event_.job);
       },
       event_.body);
 }
 
-}  // namespace proctap::emit
+}  // namespace proctap

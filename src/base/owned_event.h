@@ -7,7 +7,7 @@
 
 #include "proctap/event.h"
 
-namespace proctap::emit {
+namespace proctap {
 
 class OwnedEvent {
  public:
@@ -25,4 +25,4 @@ class OwnedEvent {
   std::vector<std::byte> storage_;
 };
 
-}  // namespace proctap::emit
+}  // namespace proctap

@@ -1,0 +1,54 @@
+#include "output/metrics/exposition.h"
+
+#include <algorithm>
+#include <string_view>
+#include <vector>
+
+#include "base/text.h"
+
+namespace proctap::output {
+namespace {
+
+struct JoinedFamily {
+  std::string_view help;
+  std::string text;
+};
+
+// A job's name has nothing that a label must escape.
+void append_sample(std::string& text, std::string_view sample, const std::string& job) {
+  const std::size_t name_end = job.empty() ? sample.size() : sample.find_first_of("{ ");
+  text += sample.substr(0, name_end);
+  if (!job.empty()) {
+    const bool has_labels = sample[name_end] == '{';
+    text.append("{job=\"").append(job).append(has_labels ? "\"," : "\"}");
+    text += sample.substr(name_end + (has_labels ? 1 : 0));
+  }
+  text += '\n';
+}
+
+}  // namespace
+
+std::string joined_exposition(const std::map<std::string, std::string>& by_job) {
+  std::vector<JoinedFamily> families;
+  for (const auto& [job, text] : by_job) {
+    auto family = families.end();
+    bool is_new = false;
+    for (const std::string_view line : split(text, '\n')) {
+      if (line.starts_with("# HELP")) {
+        family = std::ranges::find(families, line, &JoinedFamily::help);
+        is_new = family == families.end();
+        if (is_new) family = families.insert(family, {line, {}});
+      }
+      if (line.starts_with('#')) {
+        if (is_new) family->text.append(line).push_back('\n');
+      } else if (!line.empty()) {
+        append_sample(family->text, line, job);
+      }
+    }
+  }
+  std::string all;
+  for (const JoinedFamily& family : families) all += family.text;
+  return all;
+}
+
+}  // namespace proctap::output
