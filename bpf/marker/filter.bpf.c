@@ -1,7 +1,6 @@
 // --where and --rate-limit.
 #include "hit.h"
-
-#define SECOND 1000000000ULL
+#include "shared/filter_wire.h"
 
 SPEC_MAP(struct wire_filter) filters SEC(".maps");
 
@@ -13,42 +12,95 @@ struct {
   __type(value, __u64);
 } rates SEC(".maps");
 
-struct comparison {
-  struct hit* hit;
-  const char *text, *wanted;
-};
+#define PLACES_A_ROUND 32
 
-static long compare_byte(__u32 index, struct comparison* comparison) {
-  if (comparison->text[index % WIRE_TEXT] == comparison->wanted[index % WIRE_TEXT]) return 0;
-  comparison->hit->differs = 1;
+// Whether the words are equal in the first `bytes` bytes, which may be more than they have.
+static __always_inline bool begin_alike(__u64 one, __u64 other, __u64 bytes) {
+  return bytes >= 8 ? one == other : ((one ^ other) & ((1ULL << 8 * bytes) - 1)) == 0;
+}
+
+// Whether the condition's text is at this offset of the workspace.
+__noinline int has_text_at(__u32 slot, const struct wire_condition* condition, __u64 offset) {
+  struct hit* hit = hit_in(slot);
+  if (!hit || !condition) return 0;
+  const __u64* words = words_at(hit, offset);
+  for (__u64 i = 0; i < WIRE_TEXT / 8 && 8 * i < condition->value; i++) {
+    if (!begin_alike(words[i], condition->words[i], condition->value - 8 * i)) return 0;
+  }
   return 1;
 }
 
+struct search {
+  struct hit* hit;
+  const struct wire_condition* condition;
+};
+
+// Tries the next places from `scan.at` to `scan.end`, and stays at one that has the text.
+static long search_round(__u32 round, struct search* search) {
+  struct hit* hit = search->hit;
+  const struct wire_condition* condition = search->condition;
+  const __u64 mask = condition->value >= 8 ? ~0ULL : (1ULL << 8 * condition->value) - 1;
+  const char* text = (const char*)words_at(hit, hit->scan.at);
+  for (__u64 i = 0; i < PLACES_A_ROUND; i++) {
+    if ((*(const __u64*)(text + i) & mask) != condition->words[0]) continue;
+    if (has_text_at(hit->slot, condition, hit->scan.at + i)) {
+      hit->scan.at += i;
+      return 1;
+    }
+  }
+  hit->scan.at += PLACES_A_ROUND;
+  return 0;
+}
+
+// Whether the condition's text begins at one of the first `places` bytes from `offset`.
+__noinline int contains_text(__u32 slot, const struct wire_condition* condition, __u64 offset,
+                             __u64 places) {
+  struct search search = {hit_in(slot), condition};
+  if (!search.hit || !condition) return 0;
+  search.hit->scan.at = offset;
+  search.hit->scan.end = offset + places;
+  bpf_loop((places + PLACES_A_ROUND - 1) / PLACES_A_ROUND, search_round, &search, 0);
+  return READ_ONCE(search.hit->scan.at) < search.hit->scan.end;
+}
+
 // Returns a wire_outcome, or 0 if the argument has no value.
-static __always_inline int compare(struct hit* hit, const struct wire_condition* condition) {
-  if (condition->arg >= WIRE_ARGS || hit->header.unreadable >> condition->arg & 1) return 0;
+static __always_inline int compare(struct hit* hit, const struct wire_condition* condition,
+                                   __u64 arg) {
+  if (hit->header.unreadable >> arg & 1) return 0;
   if (condition->comparison <= WIRE_UNSIGNED) {
-    const __u64 value = hit->values[at_most(condition->arg, WIRE_ARGS - 1)];
+    const __u64 value = hit->values[at_most(arg, WIRE_ARGS - 1)];
     if (value == condition->value) return WIRE_EQUAL;
     const bool less = condition->comparison == WIRE_SIGNED ? (__s64)value < (__s64)condition->value
                                                            : value < condition->value;
     return less ? WIRE_LESS : WIRE_GREATER;
   }
-  const __u32* word = text_of(hit, condition->arg);
-  if (*word >= WIRE_NULL) return 0;
-  if (condition->comparison == WIRE_WHOLE_TEXT ? *word != condition->value
-                                               : (*word & WIRE_LENGTH_MASK) < condition->value) {
+  const __u32 word = *text_of(hit, arg);
+  if (word >= WIRE_NULL) return 0;
+  const __u64 length = word & WIRE_LENGTH_MASK;
+  if (condition->comparison == WIRE_WHOLE_TEXT ? word != condition->value
+                                               : length < condition->value) {
     return WIRE_LESS;
   }
-  struct comparison comparison = {hit, (const char*)(word + 1), condition->text};
-  hit->differs = 0;
-  bpf_loop(condition->value, compare_byte, &comparison, 0);
-  return READ_ONCE(hit->differs) ? WIRE_LESS : WIRE_EQUAL;
+  const __u64 offset = offset_of_text(hit, arg);
+  const int found = condition->comparison == WIRE_TEXT_PART
+                        ? contains_text(hit->slot, condition, offset, length - condition->value + 1)
+                        : has_text_at(hit->slot, condition, offset);
+  return found ? WIRE_EQUAL : WIRE_LESS;
 }
 
-__noinline int condition_holds(__u32 slot, const struct wire_condition* condition) {
+// Returns the next step, or a wire_verdict.
+__noinline int take_step(__u32 slot, const struct wire_filter* filter, __u64 position) {
   struct hit* hit = hit_in(slot);
-  return hit && condition && (compare(hit, condition) & condition->outcomes);
+  if (!hit || !filter) return WIRE_FAILS;
+  const struct wire_step* step = &filter->steps[at_most(position, WIRE_STEPS - 1)];
+  const __u64 number = at_most(step->condition, WIRE_CONDITIONS - 1);
+  if (step->arg < WIRE_ARGS) {
+    const struct wire_condition* condition = &filter->conditions[number];
+    return compare(hit, condition, step->arg) & condition->outcomes ? step->if_true
+                                                                    : step->if_false;
+  }
+  if (step->arg == WIRE_REMEMBERS) hit->open.held |= 1 << number;
+  return hit->open.held >> number & 1 ? step->if_true : step->if_false;
 }
 
 __noinline int passes_filter(__u32 slot) {
@@ -56,19 +108,12 @@ __noinline int passes_filter(__u32 slot) {
   if (!hit) return 0;
   const struct wire_filter* filter = find_by_spec(&filters, &hit->header.detail);
   if (!filter) return 0;
-  for (__u64 i = 0; i < WIRE_CONDITIONS && i < filter->count; i++) {
-    if (!condition_holds(slot, &filter->conditions[i])) return 0;
-  }
-  return 1;
+  __u32 next = filter->first;
+  for (int i = 0; i < WIRE_STEPS && next < WIRE_STEPS; i++) next = take_step(slot, filter, next);
+  return next == WIRE_PASSES;
 }
 
 __noinline int within_rate(__u32 marker) {
   __u64* rate = bpf_map_lookup_elem(&rates, &marker);
-  if (!rate) return 0;
-  const __u64 second = bpf_ktime_get_boot_ns() / SECOND;
-  const __u64 seen = READ_ONCE(*rate);
-  if (seen >> 32 < second) __sync_val_compare_and_swap(rate, seen, second << 32);
-  // Over the limit the counter is only read, so a flood does not bounce it between CPUs.
-  if ((__u32)READ_ONCE(*rate) >= shared.rate_limit) return 0;
-  return (__u32)__sync_fetch_and_add(rate, 1) < shared.rate_limit;
+  return rate && take_from_rate(rate);
 }

@@ -9,6 +9,7 @@
 #include "io.h"
 #include "shared/common.h"
 #include "shared/stack_wire.h"
+#include "shared/stats_wire.h"
 #include "shared/user_stack.h"
 
 #define LONGEST_PAYLOAD (sizeof(struct wire_span) + WIRE_ARGS * (settings.max_string + 8))
@@ -33,6 +34,12 @@ struct hit {
   char window[WINDOW];
   struct wire_span_key key;
   struct wire_open_span open;
+  struct {
+    __u32 at, end;  // offsets in the workspace
+  } scan;           // of a text that is being searched, digested or stored
+  __u64 side;       // of the tables of statistics
+  struct wire_chunk_key chunk_key;
+  struct wire_chunk chunk;
   struct beam_hit beam;
   struct io_hit io;
 
@@ -85,12 +92,13 @@ int read_text_slowly(__u32 slot, __u64 address);                               /
 int append_stack(__u32 slot);                                                  // stack.bpf.c
 int passes_filter(__u32 slot);                                                 // filter.bpf.c
 int within_rate(__u32 marker);                                                 // filter.bpf.c
-int make_row_key(__u32 slot, __u32 arg);                       // stats.bpf.c: into `open.row`
+int fill_row(__u32 slot, __u32 is_new);                        // stats_keys.bpf.c: into `open.row`
+int digest_text(__u32 slot, __u64 offset, __u32 length_word);  // stats_keys.bpf.c
 int add_to_row(__u32 slot, __u64 duration, __u32 unfinished);  // stats.bpf.c
 int is_step_of_call(__u32 slot);                               // calls.bpf.c
 int is_call_open(__u32 slot);                                  // spans.bpf.c
-int start_span(__u32 slot, __u32 wanted);                      // spans.bpf.c
-int end_span(__u32 slot, __u32 wanted);                        // spans.bpf.c
+int start_span(__u32 slot);                                    // spans.bpf.c
+int end_span(__u32 slot);                                      // spans.bpf.c
 
 static __always_inline struct hit* hit_in(__u32 slot) {
   return bpf_map_lookup_elem(&marker_slots, &slot);
@@ -117,6 +125,29 @@ static __always_inline char* payload_at(struct hit* hit, __u32 offset) {
 // The length word of a text argument; its bytes follow.
 static __always_inline __u32* text_of(struct hit* hit, __u32 arg) {
   return (__u32*)payload_at(hit, hit->text_at[at_most(arg, WIRE_ARGS - 1)]);
+}
+
+static __always_inline __u64 offset_of_text(struct hit* hit, __u32 arg) {
+  return offsetof(struct hit, payload) + hit->text_at[at_most(arg, WIRE_ARGS - 1)] + sizeof(__u32);
+}
+
+// WIRE_TEXT bytes can be read at any offset of the workspace.
+static __always_inline const __u64* words_at(struct hit* hit, __u64 offset) {
+  return (void*)hit + at_most(offset, offsetof(struct hit, payload) + LONGEST_PAYLOAD);
+}
+
+// Whether --where keeps the hit. A span's end must have its start's `open.held`.
+static __always_inline bool is_wanted(__u32 slot, const struct wire_spec* spec) {
+  return !settings.filters || !(spec->flags & WIRE_HAS_FILTER) || passes_filter(slot);
+}
+
+extern struct wire_rows_state rows_state;
+
+// The exchange orders the two, so that the tracer either sees the claim or has its switch seen.
+static __always_inline void begin_counting(struct hit* hit) {
+  const __u32 claim = (settings.process_slots + hit->slot) % WIRE_SLOTS;
+  __sync_lock_test_and_set(&shared.claims[claim].busy, WIRE_COUNTING);
+  hit->side = READ_ONCE(rows_state.side);
 }
 
 // Markers leave the last quarter of the ring to fork, exec and exit.

@@ -124,16 +124,15 @@ static __always_inline int handle_hit(struct hit* hit, const struct wire_spec* s
     return note_for_io(hit->slot);
   }
   if (spec->flags & WIRE_IN_CALL && !is_step_of_call(hit->slot)) return IGNORED;
-  const bool wanted =
-      !settings.filters || !(spec->flags & WIRE_HAS_FILTER) || passes_filter(hit->slot);
   if (in_span) {
-    return spec->flags & WIRE_STARTS_SPAN ? start_span(hit->slot, wanted)
-                                          : end_span(hit->slot, wanted);
+    if (settings.stats) begin_counting(hit);
+    return spec->flags & WIRE_STARTS_SPAN ? start_span(hit->slot) : end_span(hit->slot);
   }
-  if (!wanted) return FILTERED;
+  if (!is_wanted(hit->slot, spec)) return FILTERED;
   if (!settings.stats) return write_hit(hit->slot, hit, spec->marker);
-  if (spec->by_arg != WIRE_NO_ARG) {
-    make_row_key(hit->slot, spec->by_arg);
+  if (spec->has_row) {
+    begin_counting(hit);
+    fill_row(hit->slot, true);
     add_to_row(hit->slot, 0, false);
   }
   return COUNTED;
@@ -180,7 +179,7 @@ int on_marker(void* context) {
   const struct wire_spec* spec = spec_for(context, hit->header.pid, &hit->header.detail);
   if (spec) {
     int outcome = COUNTED;
-    if (!settings.stats || spec->flags || spec->by_arg != WIRE_NO_ARG) {
+    if (!settings.stats || spec->flags || spec->has_row) {
       capture_context(hit, context);
       outcome = handle_hit(hit, spec);
     }

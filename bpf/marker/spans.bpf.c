@@ -31,11 +31,11 @@ __noinline int make_span_key(__u32 slot, const struct wire_spec* spec) {
   if (spec->flags & WIRE_IN_CALL) return 0;
   __u64 owner = hit->header.tid;
   if (spec->key_arg != WIRE_NO_ARG) {
-    make_row_key(slot, spec->key_arg);
-    owner = 0;
-    for (int i = 0; i < WIRE_TEXT / 8; i++) {
-      owner = (owner ^ hit->open.row.words[i]) * 0x9e3779b97f4a7c15;
-      owner ^= owner >> 32;
+    const __u64 arg = at_most(spec->key_arg, WIRE_ARGS - 1);
+    owner = hit->header.unreadable >> arg & 1 ? 0 : hit->values[arg] * 0x9e3779b97f4a7c15;
+    if (spec->args[arg].flags & WIRE_ARG_TEXT) {
+      digest_text(slot, offset_of_text(hit, arg), *text_of(hit, arg));
+      owner = hit->chunk_key.digest;
     }
   }
   hit->key.owner = owner;
@@ -129,14 +129,16 @@ __noinline int give_up_older_spans(__u32 slot) {
 
 // Returns 0 or an error.
 static __always_inline long store_span(__u32 slot, struct hit* hit, const struct wire_spec* spec) {
-  if (settings.stats) make_row_key(slot, spec->by_arg);
+  if (settings.stats) fill_row(slot, true);
   return bpf_map_update_elem(&open_spans, &hit->key, &hit->open, BPF_ANY);
 }
 
-__noinline int start_span(__u32 slot, __u32 wanted) {
+__noinline int start_span(__u32 slot) {
   struct hit* hit = hit_in(slot);
   const struct wire_spec* spec = hit ? spec_of(hit) : 0;
   if (!spec) return WIRE_LOST_SPAN;
+  hit->open.held = 0;
+  const bool wanted = is_wanted(slot, spec);
   make_span_key(slot, spec);
   take_level(slot, hit, spec);
   hit->open.start_ns = hit->header.time;
@@ -179,25 +181,27 @@ static __always_inline bool take_innermost(struct hit* hit) {
   if (!open) return false;
   hit->open.start_ns = open->start_ns;
   hit->open.fate = open->fate;
+  hit->open.held = open->held;
   if (settings.stats) bpf_probe_read_kernel(&hit->open.row, sizeof(open->row), &open->row);
   return bpf_map_delete_elem(&open_spans, &hit->key) == 0;
 }
 
-__noinline int end_span(__u32 slot, __u32 wanted) {
+__noinline int end_span(__u32 slot) {
   struct hit* hit = hit_in(slot);
   const struct wire_spec* spec = hit ? spec_of(hit) : 0;
   if (!spec) return WIRE_LOST_SPAN;
   make_span_key(slot, spec);
   if (!take_innermost(hit) || hit->open.fate == WIRE_DROPPED) {
-    return wanted ? WIRE_LOST_SPAN : FILTERED;
+    hit->open.held = -1;  // the start may have been wanted
+    return is_wanted(slot, spec) ? WIRE_LOST_SPAN : FILTERED;
   }
   if (hit->open.fate == WIRE_FILTERED) return FILTERED;
 
   const __u64 duration = hit->header.time - hit->open.start_ns;
-  if (duration < shared.slower_than) wanted = false;
+  const bool wanted = duration >= shared.slower_than && is_wanted(slot, spec);
   if (settings.stats) {
     if (!wanted) return FILTERED;
-    if (hit->open.row.kind == WIRE_ROW_OTHER) make_row_key(slot, spec->by_arg);
+    if (spec->has_row) fill_row(slot, false);
     add_to_row(slot, duration ?: 1, false);
     return COUNTED;
   }

@@ -1,61 +1,40 @@
-// --stats: rows of counts and histograms.
+// --stats: adds a hit to its row. stats_wire.h has the design, and stats_keys.bpf.c makes the row.
 #include "hit.h"
 
-// The tracer makes each series' row for "other" keys, and sets the sizes.
+struct wire_rows_state rows_state __attribute__((aligned(64))) = {};
+
+// The tracer makes the entries, and sets the sizes.
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
+  __uint(max_entries, 1);
+  __uint(key_size, sizeof(__u32));
+  __uint(value_size, sizeof(struct wire_totals));
+} totals SEC(".maps");
+
+// The tracer cuts the keys to the values that --by has.
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
   __uint(map_flags, BPF_F_NO_PREALLOC);
   __uint(max_entries, 1);
   __uint(key_size, sizeof(struct wire_row_key));
-  __uint(value_size, sizeof(struct wire_row));
-} rows SEC(".maps");
+  __uint(value_size, sizeof(struct wire_cell));
+} cells SEC(".maps");
 
-static struct wire_row empty_row;
+static struct wire_cell empty_cell;
 
-static __always_inline void clear_key(struct wire_row_key* key) {
-  key->kind = WIRE_ROW_OTHER;
-  key->length = 0;
-  __builtin_memset(key->words, 0, sizeof(key->words));
-}
-
-// An argument without a value, and WIRE_NO_ARG, give the key of the "other" row.
-__noinline int make_row_key(__u32 slot, __u32 arg) {
-  struct hit* hit = hit_in(slot);
-  const struct wire_spec* spec = hit ? spec_of(hit) : 0;
-  if (!spec) return 0;
-  struct wire_row_key* key = &hit->open.row;
-  key->series = spec->series;
-  clear_key(key);
-  if (arg >= WIRE_ARGS || hit->header.unreadable >> arg & 1) return 0;
-
-  const __u8 flags = spec->args[at_most(arg, WIRE_ARGS - 1)].flags;
-  if (flags & WIRE_ARG_UNSUPPORTED) return 0;
-  if (!(flags & WIRE_ARG_TEXT)) {
-    key->words[0] = hit->values[at_most(arg, WIRE_ARGS - 1)];
-    key->kind = flags & WIRE_ARG_SIGNED ? WIRE_ROW_SIGNED : WIRE_ROW_UNSIGNED;
-    return 0;
-  }
-  const __u32* word = text_of(hit, arg);
-  if (*word >= WIRE_NULL) return 0;
-  key->kind = *word > WIRE_TEXT ? WIRE_ROW_CUT : WIRE_ROW_TEXT;
-  key->length = at_most(*word & WIRE_LENGTH_MASK, WIRE_TEXT);
-  bpf_probe_read_kernel(key->words, at_most(key->length, WIRE_TEXT), word + 1);
-  return 0;
-}
-
-static __always_inline struct wire_row* find_row(struct wire_row_key* key) {
-  struct wire_row* row = bpf_map_lookup_elem(&rows, key);
-  if (row) return row;
-  if (READ_ONCE(shared.keys_used) < settings.max_keys) {
-    if (__sync_fetch_and_add(&shared.keys_used, 1) >= settings.max_keys ||
-        bpf_map_update_elem(&rows, key, &empty_row, BPF_NOEXIST) != 0) {
-      __sync_fetch_and_add(&shared.keys_used, -1);
-    }
-    row = bpf_map_lookup_elem(&rows, key);
-    if (row) return row;
-  }
-  clear_key(key);
-  return bpf_map_lookup_elem(&rows, key);
+// Null if the row has no key, or there is no room for it.
+static __always_inline struct wire_cell* find_cell(struct hit* hit, __u64 group) {
+  struct wire_row_key* key = &hit->open.row.key;
+  if (!settings.most_cells || !wire_is_keyed(key)) return 0;
+  key->side = hit->side;
+  key->group = group;
+  struct wire_cell* cell = bpf_map_lookup_elem(&cells, key);
+  if (cell) return cell;
+  __u32* used = &rows_state.cells[hit->side & 1];
+  if (READ_ONCE(*used) >= settings.most_cells) return 0;
+  if (!bpf_map_update_elem(&cells, key, &empty_cell, BPF_NOEXIST)) __sync_fetch_and_add(used, 1);
+  return bpf_map_lookup_elem(&cells, key);
 }
 
 __noinline int bucket_of(__u64 duration) {
@@ -65,21 +44,33 @@ __noinline int bucket_of(__u64 duration) {
   for (__u64 step = 32; step > 0; step /= 2) {
     if (duration >> (power + step)) power += step;
   }
-  return (power - 1) * 4 + (duration >> (power - 2) & 3);
+  return at_most((power - 1) * 4 + (duration >> (power - 2) & 3), WIRE_BUCKETS - 1);
 }
 
-// Adds to the row `open.row`. A duration of 0 is a plain marker.
+// `sums` is the start of a wire_cell or of wire_totals.
+static __always_inline void add(struct wire_cell* sums, __u64* count, __u64 sum, __u64 duration) {
+  __sync_fetch_and_add(count, 1);
+  if (sum) __sync_fetch_and_add(&sums->sum, sum);
+  if (duration) __sync_fetch_and_add(&sums->sum_ns, duration);
+}
+
+// Adds to the row `open.row`. A duration of 0 is a plain marker, or a span that is unfinished.
 __noinline int add_to_row(__u32 slot, __u64 duration, __u32 unfinished) {
   struct hit* hit = hit_in(slot);
-  struct wire_row* row = hit ? find_row(&hit->open.row) : 0;
-  if (!row) return 0;
-  if (settings.spans && unfinished) {
-    __sync_fetch_and_add(&row->unfinished, 1);
-  } else if (settings.spans && duration) {
-    __sync_fetch_and_add(&row->sum_ns, duration);
-    __sync_fetch_and_add(&row->buckets[at_most((__u32)bucket_of(duration), WIRE_BUCKETS - 1)], 1);
-  } else {
-    __sync_fetch_and_add(&row->count, 1);
+  if (!hit) return 0;
+  if (unfinished) hit->open.row.sum = 0;
+  const __u64 position = settings.spans && duration ? 1 + (__u32)bucket_of(duration) : 0;
+  struct wire_cell* cell = find_cell(hit, position / WIRE_CELL_COUNTS);
+  if (cell) {
+    const __u64 within =
+        settings.spans ? at_most(position % WIRE_CELL_COUNTS, WIRE_CELL_COUNTS - 1) : 0;
+    add(cell, &cell->counts[within], hit->open.row.sum, duration);
+    return 0;
   }
+  const __u32 key = 2 * hit->open.row.key.series + hit->side;
+  struct wire_totals* rest = bpf_map_lookup_elem(&totals, &key);
+  if (!rest) return 0;
+  const __u64 within = settings.spans ? at_most(position, WIRE_COUNTS - 1) : 0;
+  add((struct wire_cell*)rest, &rest->counts[within], hit->open.row.sum, duration);
   return 0;
 }

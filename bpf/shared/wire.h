@@ -29,10 +29,9 @@ enum wire_limit {
   WIRE_CLASSES = 64,
   WIRE_UIDS = 16,
   WIRE_SELECTORS = WIRE_UIDS + WIRE_RULES,  // numbered from 0, the users first
-  WIRE_CONDITIONS = 8,
-  WIRE_TEXT = 128,  // of a --where value and of a --by key
+  WIRE_TEXT = 128,  // of a --where value, and the most of a text that is read in one step
+  WIRE_KEYS = 4,    // the names in --by
   WIRE_SPAN_LEVELS = 512,
-  WIRE_BUCKETS = 168,
   WIRE_SLOTS = 1024,
   WIRE_PROCESS_WORKSPACE = 64 * 1024,  // what a process slot needs besides argv
   WIRE_HIT_WORKSPACE = 3072,           // what a marker slot needs besides strings
@@ -294,37 +293,42 @@ struct wire_beam_site {
   __u32 past_start;
 };
 
+// What a value of a row's key is. For a text or a cgroup the key has a digest.
+enum wire_key_kind {
+  WIRE_KEY_ABSENT,  // the marker has no such argument
+  WIRE_KEY_NULL,
+  WIRE_KEY_SIGNED,
+  WIRE_KEY_UNSIGNED,
+  WIRE_KEY_POINTER,
+  WIRE_KEY_BOOLEAN,
+  WIRE_KEY_TEXT,
+  WIRE_KEY_CGROUP,
+  WIRE_KEY_NO_ROOM = 8,  // for its text
+};
+
+enum { WIRE_KEY_PID = 0xf0, WIRE_KEY_COMM };  // in place of an argument
+
+struct wire_key {
+  __u8 arg, kind;
+};
+
 // How to handle a hit; sites that are alike share one.
 struct wire_spec {
   __u32 marker;
   __u32 series;  // the span that the marker belongs to, or else the marker
   __u8 flags;
   __u8 arg_count;
-  __u8 key_arg, by_arg;
+  __u8 key_arg;
+  __u8 has_row;    // with --stats, a marker's count of hits is not enough
   __u32 is_plain;  // all arguments are numbers in whole registers or constants; no flag is set
+  struct wire_key by[WIRE_KEYS], sum;
+  __u8 padding[6];
   struct wire_arg args[WIRE_ARGS];
   __s32 hops[WIRE_ARGS][WIRE_HOPS];
   struct wire_call call;
   struct wire_beam_site beam;
 };
-WIRE_SIZE(wire_spec, 424);
-
-enum wire_comparison { WIRE_SIGNED, WIRE_UNSIGNED, WIRE_WHOLE_TEXT, WIRE_TEXT_PREFIX };
-enum wire_outcome { WIRE_LESS = 1, WIRE_EQUAL = 2, WIRE_GREATER = 4 };  // unequal text is "less"
-
-struct wire_condition {
-  __u64 value;  // the number, or the text's length
-  __u8 arg;
-  __u8 comparison;
-  __u8 outcomes;  // those under which the condition holds
-  __u8 padding[5];
-  char text[WIRE_TEXT];
-};
-
-struct wire_filter {
-  __u64 count;
-  struct wire_condition conditions[WIRE_CONDITIONS];
-};
+WIRE_SIZE(wire_spec, 440);
 
 // Each hit adds to one of these.
 struct wire_hits {
@@ -351,19 +355,24 @@ struct wire_span {
   __u64 start_ns;  // of the span that ends; in a start, of the unfinished one that it displaces
 };
 
-enum wire_row_kind {
-  WIRE_ROW_OTHER,
-  WIRE_ROW_SIGNED,
-  WIRE_ROW_UNSIGNED,
-  WIRE_ROW_TEXT,
-  WIRE_ROW_CUT
+struct wire_row_key {
+  __u16 series;
+  __u8 side, group;  // of a cell; see stats_wire.h
+  __u8 kinds[WIRE_KEYS];
+  __u64 values[WIRE_KEYS];
 };
 
-struct wire_row_key {
-  __u32 series;
-  __u16 kind;
-  __u16 length;
-  __u64 words[WIRE_TEXT / 8];  // the number, or text padded with zeros
+// Whether the key has a row of its own: it has some value, and lacks none for want of room.
+static inline int wire_is_keyed(const struct wire_row_key* key) {
+  __u32 kinds = 0;
+  for (int i = 0; i < WIRE_KEYS; i++) kinds |= key->kinds[i];
+  return kinds > WIRE_KEY_NULL && kinds < WIRE_KEY_NO_ROOM;
+}
+
+// The row that a hit or a span counts in, and what it adds for --sum.
+struct wire_row {
+  struct wire_row_key key;
+  __u64 sum, has_sum;
 };
 
 enum wire_fate { WIRE_KEPT, WIRE_FILTERED, WIRE_DROPPED };
@@ -373,16 +382,9 @@ struct wire_open_span {
   __u32 depth;  // at level 0: how many spans are open; above it: the unfolded level
   __u8 fate;
   __u8 by_thread;
-  __u16 padding;
+  __u16 held;    // a bit for each condition of --where that the start has remembered
   __u64 caller;  // of a function: the lower half of its return address
-  struct wire_row_key row;
-};
-
-// Rows only grow; the tracer reports differences. `count` is for markers; the rest is for spans,
-// and exists only with --spans.
-struct wire_row {
-  __u64 count, sum_ns, unfinished;
-  __u64 buckets[WIRE_BUCKETS];  // four for each power of two
+  struct wire_row row;
 };
 
 // ---- Settings and shared state ----
@@ -400,7 +402,8 @@ enum wire_stage {
 // Fixed at load, so that the verifier drops what is off.
 struct wire_settings {
   __u64 ring_size;
-  __u32 max_string, max_argv, max_keys;
+  __u32 max_string, max_argv;
+  __u32 most_cells;  // for keys, on each side of stats_wire.h; 0 without --by
   __u32 process_slots, marker_slots;
   __s32 self_pid;
   __u32 owner;  // with `owner_only`, the only user whose processes may be seen
@@ -452,10 +455,9 @@ struct wire_shared {
   __u64 lost[WIRE_STAGES];
   __u64 actions;  // counts the records that the tracer should act on at once
   __u32 asleep;   // a wire_sleep; the program that wakes the tracer clears it
-  __u32 keys_used;
   __u32 table_overflowed;
   __s32 named_parent;  // a process given by pid in which the scan found a child
-  __u64 more_padding[7];
+  __u32 more_padding[15];
 
   struct wire_claim claims[WIRE_SLOTS];  // process slots, then marker slots
   __u64 census[WIRE_CENSUS];             // of `targets`; see common.h

@@ -6,12 +6,12 @@
 
 #include "base/errors.h"
 #include "catalog/function_pattern.h"
+#include "hits/row_keys.h"
 #include "process/rules.h"
 
 namespace proctap::attach {
 namespace {
 
-using hits::Condition;
 using hits::Spec;
 
 constexpr std::size_t kMostNamesKept = 4096;  // names and paths, to explain a pattern with
@@ -25,6 +25,11 @@ void add_flaw(Plan& plan, GapReason reason, Error why) {
   }
 }
 
+std::optional<hits::SpanEnd> span_end_of(const Site& site, const catalog::Signature& signature) {
+  if (!signature.span) return {};
+  return hits::SpanEnd{site.provider + ':' + signature.span->name, signature.span->is_start};
+}
+
 Error flaw_of(const Site& site) {
   return {fmt::format("{}:{}: {}", site.provider, site.name, site.flaw)};
 }
@@ -34,18 +39,19 @@ Error flaw_of(const Site& site) {
 Result<Choice> Choice::parse(const Options& options) {
   auto selection = catalog::Selection::create(options.markers, options.defs);
   PROCTAP_TRY(selection);
-  auto conditions = hits::parse_where(options.where);
-  PROCTAP_TRY(conditions);
+  auto expression = where::parse(options.where);
+  PROCTAP_TRY(expression);
   auto functions = catalog::parse_function_query(options);
   PROCTAP_TRY(functions);
-  return Choice{options, std::move(*selection), std::move(*conditions), std::move(*functions)};
+  return Choice{options, std::move(*selection), std::move(*expression), std::move(*functions)};
 }
 
 Planner::Planner(Choice choice, const kernel::Links& links, hits::MarkerTable& table,
                  emit::Emitter& emitter)
     : options_(std::move(choice.options)),
       selection_(std::move(choice.selection)),
-      conditions_(std::move(choice.conditions)),
+      filters_(std::move(choice.expression), options_.max_string,
+               [&emitter](const Error& warning) { emitter.warn(warning); }),
       query_(std::move(choice.functions)),
       search_(query_),
       links_(&links),
@@ -108,6 +114,7 @@ Plan Planner::plan(const CodeFile& file) {
     add_flaw(plan, GapReason::limit, added.error());
   }
   if (const auto& host = file.content.plugin_host) note_plugin_host(file, *host, plan);
+  if (!filters_.empty()) note_span_ends(chosen);
   for (const Site* site : chosen) {
     catalog::SiteSignature meaning = signature_of(*site);
     if (meaning.warning) emitter_->warn(*meaning.warning);
@@ -136,7 +143,16 @@ Plan Planner::plan(const CodeFile& file) {
       plan.scope = Scope::process;
     }
   }
+  filters_.warn_of_unfiltered();
   return plan;
+}
+
+void Planner::note_span_ends(std::span<const Site* const> chosen) {
+  for (const Site* site : chosen) {
+    const catalog::Signature signature = signature_of(*site).signature;
+    if (const auto end = span_end_of(*site, signature))
+      filters_.note_end(*end, signature.parameters);
+  }
 }
 
 void Planner::note_skipped(const CodeFile& file, const Site& site, Plan& plan) {
@@ -179,7 +195,7 @@ Result<std::shared_ptr<const Spec>> Planner::specify(const Site& site,
   const auto marker = table_->marker_id(site.provider, site.name);
   PROCTAP_TRY(marker);
   Spec spec{
-      .wire = {.marker = *marker, .key_arg = WIRE_NO_ARG, .by_arg = WIRE_NO_ARG},
+      .wire = {.marker = *marker, .key_arg = WIRE_NO_ARG},
       .info = table_->intern({0, site.provider, site.name, signature.parameters, signature.message,
                               site.function ? site.function->module : ""})};
   for (const Parameter& parameter : signature.parameters) argument_names_.insert(parameter.name);
@@ -187,7 +203,6 @@ Result<std::shared_ptr<const Spec>> Planner::specify(const Site& site,
   const CallStep* step = site.step();
   if (step != nullptr) hits::encode_call_step(spec, *step);
   hits::encode_source(spec, site);
-  add_conditions(spec);
 
   hits::Series series{site.provider, site.name, false, *marker};
   if (const auto& role = signature.span) {
@@ -197,45 +212,17 @@ Result<std::shared_ptr<const Spec>> Planner::specify(const Site& site,
     spec.wire.key_arg = static_cast<__u8>(role->key.value_or(WIRE_NO_ARG));
     has_span_ = true;
   }
-  if (!options_.by.empty()) {
-    const auto position = catalog::position_of(signature.parameters, options_.by);
-    if (position && signature.parameters[*position].type == ArgType::real) {
-      mistake_ = usage_error("--by: " + options_.by + " is a float", "choose an integer or a text");
-    } else if (position) {
-      series.split_by = signature.parameters[*position].type;
-    }
-    spec.wire.by_arg =
-        static_cast<__u8>(series.split_by ? *position : +WIRE_ARGS);  // the "other" row
-  }
   // A pass is never counted, and so needs no series.
   const bool is_pass = step != nullptr && step->kind >= CallStep::Kind::pass;
+  if (!is_pass && !(site.beam && site.beam->is_hidden)) {
+    for (const Result<>& added : {filters_.add_to(spec, span_end_of(site, signature)),
+                                  hits::add_row_values(spec, series, options_)}) {
+      if (!added) mistake_ = added.error();
+    }
+  }
   if ((options_.stats && !is_pass) || series.is_span) spec.wire.series = table_->series_id(series);
   spec.wire.is_plain = hits::is_plain(spec.wire);
   return table_->intern(spec);
-}
-
-// A condition that cannot be evaluated does not hold.
-void Planner::add_conditions(Spec& spec) {
-  const MarkerInfo& info = *spec.info;
-  for (const Condition& condition : conditions_) {
-    const auto position = catalog::position_of(info.parameters, condition.argument);
-    if (!position) continue;
-    const std::string context = fmt::format("--where, for {}:{}", info.provider, info.name);
-    const auto compiled = compile(condition, info.parameters[*position].type, options_.max_string);
-    wire_condition& wire = spec.filter.conditions[spec.filter.count++];
-    spec.wire.flags |= WIRE_HAS_FILTER;
-    wire.arg = WIRE_NO_ARG;
-    if (!compiled) {
-      mistake_ = compiled.error().within(context);
-    } else if (spec.decodings[*position] >= hits::Decoding::no_number) {
-      emitter_->warn({fmt::format("{}: a site cannot read {}, so its hits are filtered out",
-                                  context, condition.argument),
-                      "proctap list shows why"});
-    } else {
-      wire = *compiled;
-      wire.arg = static_cast<__u8>(*position);
-    }
-  }
 }
 
 Result<> Planner::check_fit(bool final) const {
@@ -243,12 +230,10 @@ Result<> Planner::check_fit(bool final) const {
   const bool any_matched = std::ranges::count(matched_, true) != 0 || search_.has_matched_any();
   if (!any_matched || !(final || all_matched())) return {};
   const std::vector<std::string> known(argument_names_.begin(), argument_names_.end());
-  for (const Condition& condition : conditions_) {
-    if (!argument_names_.contains(condition.argument))
-      return hits::unknown_argument("--where", condition.argument, known);
-  }
-  if (!options_.by.empty() && !argument_names_.contains(options_.by))
-    return hits::unknown_argument("--by", options_.by, known);
+  PROCTAP_TRY(filters_.check_names(known));
+  PROCTAP_TRY(hits::check_row_names(options_, known, [this](const std::string& name) {
+    return !argument_names_.contains(name);
+  }));
   if (options_.spans && !has_span_ && !matched_.empty()) {
     emitter_->warn({"--spans: no two chosen markers make a pair, so they stay plain markers",
                     "choose both ends, as in -m 'query__*'"});

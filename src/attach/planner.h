@@ -10,8 +10,8 @@
 #include "attach/code_file.h"
 #include "catalog/function_search.h"
 #include "catalog/selection.h"
+#include "hits/filter.h"
 #include "hits/marker_table.h"
-#include "hits/where.h"
 #include "kernel/links.h"
 
 namespace proctap::attach {
@@ -46,7 +46,7 @@ struct Choice {
 
   Options options;
   catalog::Selection selection;
-  std::vector<hits::Condition> conditions;
+  where::Expression expression;
   FunctionQuery functions;
 };
 
@@ -66,8 +66,8 @@ class Planner {
   // The scope of a file that has no reason to differ.
   [[nodiscard]] Scope usual_scope() const;
 
-  // Whether --where, --by and --spans fit the markers so far. A name that none has is a mistake
-  // only once every pattern has matched, or if `final`.
+  // Whether --where, --by, --sum and --spans fit the markers so far. A name that none has is a
+  // mistake only once every pattern has matched, or if `final`.
   [[nodiscard]] Result<> check_fit(bool final) const;
 
   [[nodiscard]] bool all_matched() const;
@@ -81,13 +81,13 @@ class Planner {
   Result<std::shared_ptr<const hits::Spec>> specify(const Site& site,
                                                     const catalog::SiteSignature& meaning,
                                                     std::uint64_t shift);
-  void add_conditions(hits::Spec& spec);
+  void note_span_ends(std::span<const Site* const> chosen);
   void note_skipped(const CodeFile& file, const Site& site, Plan& plan);
   void note_plugin_host(const CodeFile& file, const PluginHost& host, const Plan& plan);
 
   Options options_;
   catalog::Selection selection_;
-  std::vector<hits::Condition> conditions_;
+  hits::Filters filters_;
   FunctionQuery query_;
   catalog::FunctionSearch search_;
   const kernel::Links* links_;

@@ -1,7 +1,7 @@
 // From text to a tree. where_values.cpp has what the tree means.
 #include "base/where.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

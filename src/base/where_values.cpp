@@ -1,5 +1,5 @@
 // What a --where expression means for typed arguments.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>

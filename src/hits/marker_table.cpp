@@ -24,7 +24,10 @@ std::string key_of(const Spec& spec) {
   append_bytes(key, &spec.wire.call, sizeof(spec.wire.call));
   append_bytes(key, &spec.wire.beam, sizeof(spec.wire.beam));
   append_bytes(key, spec.decodings.data(), spec.wire.arg_count);
-  append_bytes(key, spec.filter.conditions, spec.filter.count * sizeof(wire_condition));
+  const Filter& filter = spec.filter;
+  key.append({static_cast<char>(filter.first), static_cast<char>(filter.steps.size())});
+  append_bytes(key, filter.steps.data(), filter.steps.size() * sizeof(wire_step));
+  append_bytes(key, filter.conditions.data(), filter.conditions.size() * sizeof(wire_condition));
   return key;
 }
 
@@ -53,10 +56,10 @@ std::uint32_t MarkerTable::series_id(const Series& series) {
       series_.size());
   if (id == series_.size()) {
     series_.push_back(series);
-    // The map has room for this row of each series, besides those of the keys.
-    if (aggregates_) static_cast<void>(maps_.rows().insert({.series = id}, {}));
+    if (aggregates_) maps_.rows().add_series(id);
   }
-  if (series.split_by) series_[id].split_by = series.split_by;
+  series_[id].is_split |= series.is_split;
+  series_[id].has_sum |= series.has_sum;
   return id;
 }
 
@@ -75,7 +78,7 @@ Result<std::shared_ptr<const Spec>> MarkerTable::intern(const Spec& spec) {
   if (const auto found = spec_ids_.find(key); found != spec_ids_.end())
     return specs_[found->second];
   const auto id = static_cast<std::uint32_t>(specs_.size());
-  if (!maps_.put_spec(id, spec.wire, spec.filter)) {
+  if (!maps_.put_spec(id, spec.wire, spec.filter.encoded())) {
     return system_error("the kernel's table of marker sites is full", errno,
                         "use narrower patterns");
   }

@@ -19,8 +19,9 @@ namespace proctap::hits {
 struct Series {
   std::string provider, name;
   bool is_span = false;
-  std::uint32_t marker = 0;           // of a span: its start
-  std::optional<ArgType> split_by{};  // the type of the --by argument, if it has that
+  std::uint32_t marker = 0;  // of a span: its start
+  bool is_split = false;     // it has a value for --by
+  bool has_sum = false;
   std::uint32_t end_marker = 0;
 };
 

@@ -80,6 +80,13 @@ wire_arg encode(const Operand& operand, const Parameter& parameter, std::uint64_
 
 }  // namespace
 
+wire_filter Filter::encoded() const {
+  wire_filter wire{.first = first};
+  std::ranges::copy(steps, wire.steps);
+  std::ranges::copy(conditions, wire.conditions);
+  return wire;
+}
+
 void encode_arguments(Spec& spec, std::span<const Operand> operands, std::uint64_t shift) {
   std::vector<Parameter> parameters = spec.info->parameters;
   parameters.resize(operands.size());

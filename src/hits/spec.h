@@ -5,8 +5,10 @@
 #include <array>
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "beam_wire.h"
+#include "filter_wire.h"
 #include "proctap/marker.h"
 #include "sites/call.h"
 #include "sites/operand.h"
@@ -26,9 +28,18 @@ enum class Decoding : std::uint8_t {
   no_text
 };
 
+// A wire_filter without its unused room.
+struct Filter {
+  [[nodiscard]] wire_filter encoded() const;
+
+  __u8 first = WIRE_PASSES;
+  std::vector<wire_step> steps{};
+  std::vector<wire_condition> conditions{};
+};
+
 struct Spec {
   wire_spec wire{};
-  wire_filter filter{};
+  Filter filter{};
   std::array<Decoding, kMaxArguments> decodings{};
   const MarkerInfo* info = nullptr;
   std::uint32_t id = 0;

@@ -5,7 +5,9 @@
 #include <vector>
 
 #include "beam_wire.h"
+#include "filter_wire.h"
 #include "kernel/map.h"
+#include "kernel/row_maps.h"
 #include "wire.h"
 
 namespace proctap::kernel {
@@ -25,10 +27,7 @@ class MarkerMaps {
   // The counts of the first `markers` markers, summed over the CPUs.
   [[nodiscard]] virtual std::vector<wire_hits> hits(std::size_t markers) const = 0;
 
-  // Makes the row of a --by key, unless it exists or --max-keys is reached.
-  virtual void add_keyed_row(const wire_row_key& key) = 0;
-
-  virtual Map<wire_row_key, wire_row>& rows() = 0;
+  virtual RowMaps& rows() = 0;
   virtual Map<wire_span_key, wire_open_span>& open_spans() = 0;
   // By tgid in the initial pid namespace.
   virtual Map<std::uint32_t, wire_target>& targets() = 0;

@@ -61,7 +61,7 @@ wire_settings settings_for(const Options& options) {
       std::max<std::uint64_t>(options.ring_size, static_cast<std::uint64_t>(::getpagesize())));
   settings.max_string = static_cast<std::uint32_t>(options.max_string);
   settings.max_argv = static_cast<std::uint32_t>(options.max_argv);
-  settings.max_keys = options.max_keys;
+  settings.most_cells = BpfRowMaps::most_cells(options);
   settings.self_pid = ::getpid();
   settings.owner_only = restricted_user().has_value();
   settings.owner = restricted_user().value_or(0);
@@ -176,6 +176,7 @@ void Programs::configure(const Options& options) {
   }
 
   HoldPrograms::configure(*skeleton_->obj, options);
+  BpfRowMaps::configure(*skeleton_->obj, options);
 
   bpf_map__set_max_entries(maps.ring, static_cast<std::uint32_t>(settings_.ring_size));
   bpf_map__set_max_entries(maps.targets, options.max_targets);
@@ -189,8 +190,6 @@ void Programs::configure(const Options& options) {
   bpf_map__set_max_entries(maps.slot_hits, own_slots() * WIRE_QUICK_MARKERS);
   if (!options.collect && options.rate_limit == 0) bpf_map__set_max_entries(maps.rates, 1);
   if (options.spans) bpf_map__set_max_entries(maps.open_spans, kMostOpenSpans);
-  if (options.stats) bpf_map__set_max_entries(maps.rows, options.max_keys + WIRE_MARKERS);
-  bpf_map__set_value_size(maps.rows, static_cast<std::uint32_t>(row_size()));
 }
 
 void Programs::view_maps() {
@@ -199,7 +198,9 @@ void Programs::view_maps() {
   named_pids_ = decltype(named_pids_)(bpf_map__fd(maps.named_pids));
   program_files_ = decltype(program_files_)(bpf_map__fd(maps.program_files));
   near_misses_ = decltype(near_misses_)(bpf_map__fd(maps.near_misses));
-  rows_ = decltype(rows_)(bpf_map__fd(maps.rows), row_size());
+  rows_ = std::make_unique<BpfRowMaps>(
+      *skeleton_->obj, settings_, skeleton_->bss->rows_state,
+      std::span(shared().claims).subspan(settings_.process_slots, settings_.marker_slots));
   open_spans_ = decltype(open_spans_)(bpf_map__fd(maps.open_spans));
   other_hits_ = decltype(other_hits_)(bpf_map__fd(maps.other_hits));
   specs_ = decltype(specs_)(bpf_map__fd(maps.specs));
@@ -347,15 +348,9 @@ std::vector<wire_hits> Programs::hits(std::size_t markers) const {
   return sums;
 }
 
-// As the marker program does it.
-void Programs::add_keyed_row(const wire_row_key& key) {
-  auto keys_used = live(shared().keys_used);
-  if (keys_used++ >= settings_.max_keys || !rows_.insert(key, {})) --keys_used;
-}
-
 bool Programs::put_spec(std::uint32_t id, const wire_spec& spec, const wire_filter& filter) {
   if (!other_hits_.insert(spec.marker, {}) && errno != EEXIST) return false;
-  if (filter.count > 0 && !filters_.put(id, filter)) return false;
+  if ((spec.flags & WIRE_HAS_FILTER) != 0 && !filters_.put(id, filter)) return false;
   if (id >= WIRE_QUICK_SPECS) return specs_.put(id, spec);
   shared().specs[id] = spec;
   return true;
@@ -374,10 +369,6 @@ bool Programs::put_beam_layout(const wire_beam_build& build, const wire_beam_lay
 std::size_t Programs::largest_record() const {
   return std::max<std::size_t>(marker_slot_size(settings_),
                                WIRE_PROCESS_WORKSPACE + settings_.max_argv);
-}
-
-std::size_t Programs::row_size() const {
-  return settings_.spans != 0 ? sizeof(wire_row) : sizeof(wire_row::count);
 }
 
 wire_shared& Programs::shared() const { return skeleton_->bss->shared; }

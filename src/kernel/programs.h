@@ -65,8 +65,7 @@ class Programs final : public MarkerMaps, public Inodes {
   void erase_spec(std::uint32_t id) override;
   bool put_beam_layout(const wire_beam_build& build, const wire_beam_layout& layout) override;
   [[nodiscard]] std::vector<wire_hits> hits(std::size_t markers) const override;
-  void add_keyed_row(const wire_row_key& key) override;
-  Map<wire_row_key, wire_row>& rows() override { return rows_; }
+  RowMaps& rows() override { return *rows_; }
   Map<wire_span_key, wire_open_span>& open_spans() override { return open_spans_; }
   Map<std::uint32_t, wire_target>& targets() override { return targets_; }
   // The wire_target_flag bits of the processes that are given by pid.
@@ -87,7 +86,6 @@ class Programs final : public MarkerMaps, public Inodes {
   void configure(const Options& options);
   void view_maps();
   [[nodiscard]] wire_shared& shared() const;
-  [[nodiscard]] std::size_t row_size() const;
   void await_slots(std::size_t count);
   wire_inquiry inquire(int fd, const void* mapped);
 
@@ -98,7 +96,7 @@ class Programs final : public MarkerMaps, public Inodes {
   BpfMap<std::int32_t, std::uint32_t> named_pids_;
   BpfMap<std::int32_t, wire_program_file> program_files_;
   BpfMap<wire_near_miss_key, wire_near_miss> near_misses_;
-  BpfMap<wire_row_key, wire_row> rows_;
+  std::unique_ptr<BpfRowMaps> rows_;
   BpfMap<wire_span_key, wire_open_span> open_spans_;
   BpfMap<std::uint32_t, wire_hits> other_hits_;
   SpecMap<wire_spec> specs_;  // those beyond WIRE_QUICK_SPECS

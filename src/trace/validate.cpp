@@ -9,7 +9,8 @@
 #include "base/text.h"
 #include "catalog/function_pattern.h"
 #include "catalog/selection.h"
-#include "hits/where.h"
+#include "hits/filter.h"
+#include "hits/row_keys.h"
 #include "options/tracing.h"
 #include "process/rules.h"
 #include "proctap/tracer.h"
@@ -44,7 +45,8 @@ Result<> check_needs(const Options& options) {
       Need{options.frame_pointers, "--frame-pointers", options.stack, "--stack"},
       Need{options.slower_than.has_value(), "--slower-than", catalog::gives_spans(options),
            "--spans, or a function with -> TYPE"},
-      Need{!options.by.empty(), "--by", options.stats.has_value(), "--stats INTERVAL"}};
+      Need{!options.by.empty(), "--by", options.stats.has_value(), "--stats INTERVAL"},
+      Need{!options.sum.empty(), "--sum", options.stats.has_value(), "--stats INTERVAL"}};
   for (const Need& need : needs) {
     if (!need.given || need.met) continue;
     return usage_error(fmt::format("{} needs {}", need.option, need.needed),
@@ -97,8 +99,9 @@ Result<> check_targets(const Options& options) {
 Result<> check_markers(const Options& options) {
   const auto selection = catalog::Selection::create(options.markers, options.defs);
   PROCTAP_TRY(selection);
-  const auto conditions = hits::parse_where(options.where);
-  PROCTAP_TRY(conditions);
+  const auto expression = where::parse(options.where);
+  PROCTAP_TRY(expression);
+  PROCTAP_TRY(hits::check_key_names(options.by));
   PROCTAP_TRY(catalog::parse_function_query(options));
   const auto known = selection->known_parameter_names();
   if (!known || !options.functions.empty() || !options.chooses_sites()) return {};
@@ -109,12 +112,11 @@ Result<> check_markers(const Options& options) {
         name.starts_with("arg") && name.find_first_not_of("0123456789", 3) == std::string::npos;
     return !numbered && !std::ranges::binary_search(*known, name);
   };
-  for (const hits::Condition& condition : *conditions) {
-    if (is_unknown(condition.argument))
+  for (const where::Condition& condition : expression->conditions) {
+    if (condition.argument != where::kAny && is_unknown(condition.argument))
       return hits::unknown_argument("--where", condition.argument, *known);
   }
-  if (!options.by.empty() && is_unknown(options.by))
-    return hits::unknown_argument("--by", options.by, *known);
+  return hits::check_row_names(options, *known, is_unknown);
   return {};
 }
 

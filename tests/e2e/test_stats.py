@@ -1,11 +1,14 @@
-"""--stats and --by."""
+"""--stats, --by and --sum."""
 
 import collections
 import re
 
 import pytest
 
+from test_select_cgroup import cgroups  # noqa: F401
+
 TICK = ["-m", "test:tick(n:int)"]
+NOTE = ["-m", "pairs:note(id:int, text:str)"]
 WORK = ["-m", "test:work__*(id:int)", "--spans"]
 ONCE = ["--stats", "1h"]  # only the last, partial interval is written
 MILLISECOND = 1_000_000
@@ -70,16 +73,104 @@ def test_threads_that_race_for_new_keys_lose_no_count(proctap, marker):
     assert counts_by_key(events) == {str(n): 8 for n in range(500)}
 
 
-def test_by_text(proctap, programs):
-    pairs = programs.start(programs.build("pairs.c"))
-    options = ["-m", "pairs:note(id:int, text:str)", "--by", "text"]
-    trace = proctap.trace("-p", pairs.pid, *options, *ONCE)
-    long = "x" * 128
-    for text in ("abc", "a", "abc", "", long + "1", long + "2"):  # without one it is NULL
+@pytest.fixture
+def pairs(programs):
+    return programs.start(programs.build("pairs.c"))
+
+
+def test_by_text_tells_apart_all_that_is_read(proctap, pairs):
+    trace = proctap.trace("-p", pairs.pid, *NOTE, "--by", "text", *ONCE)
+    texts = ["x" * size + end for size in (6, 7, 115, 116, 127, 128, 231, 1023) for end in "12"]
+    cut = "y" * 1024
+    for text in (*texts, texts[0], "", cut + "1", cut + "2"):  # without one it is NULL
         pairs.ask(f"note 0 {text}".strip())
     events = trace.stop()
-    assert counts_by_key(events) == {"abc": 2, "a": 1, long: 2, None: 1}
-    assert events.one("stats", key=long)["partial"] == {"key": "truncated"}
+    assert counts_by_key(events) == {**dict.fromkeys(texts, 1), texts[0]: 2, cut: 2, None: 1}
+    assert events.one("stats", key=cut)["partial"]["key"] == "truncated"
+
+
+@pytest.mark.parametrize("interval", ["10ms", "1h"])
+def test_the_busiest_key_gets_its_row_after_many_short_lived_ones(proctap, pairs, interval):
+    trace = proctap.trace("-p", pairs.pid, *NOTE, "--by", "text", "--stats", interval)
+    pairs.ask(";".join(f"note 0 sender{n}" for n in range(1500)))
+    trace.freeze()  # so that no interval has just one of these
+    pairs.ask(";".join(["note 0 busy"] * 500))
+    trace.thaw()
+    counts = counts_by_key(trace.stop())
+    assert counts.pop("busy") == 500 and sum(counts.values()) == 1500
+
+
+def test_more_keys_than_the_kernel_holds_lose_no_count(proctap, target):
+    trace = proctap.trace("-p", target.pid, *TICK, "--by", "n", "--sum", "n", *ONCE)
+    trace.freeze()
+    target.ask("threads 2 30000")
+    trace.thaw()
+    target.ask("threads 2 30000")
+    rows = trace.stop().of("stats")
+    assert len(rows) == 1025
+    assert sum(rows.values("count")) == 120000
+    assert sum(rows.values("sum")) == 4 * sum(range(30000))
+
+
+def test_by_several_with_a_sum(proctap, pairs):
+    options = [*NOTE, "-m", "pairs:lend(amount:int)", "--by", "text,comm,pid", "--sum", "id"]
+    trace = proctap.trace("-p", pairs.pid, *options, *ONCE)
+    pairs.ask("note 5 a; note -7 a; note 100 b; note 1; lend 3")
+    rows = trace.stop().of("stats")
+    who = {"comm": "pairs", "pid": str(pairs.pid)}
+    assert [(row["keys"], row["count"], row.get("sum")) for row in rows] == [
+        ({"text": "b", **who}, 1, 100),
+        ({"text": "a", **who}, 2, -2),
+        ({"text": None, **who}, 1, 1),
+        (who, 1, None),
+    ]
+    assert (rows[0]["by"], rows[0]["key"]) == ("text,comm,pid", f"b,pairs,{pairs.pid}")
+
+
+def test_by_pid_and_comm_outlive_their_process(proctap, marker):
+    steps = ["rename a-long-name-indeed", "fork 3", "rename b", "tick 2"]
+    events = proctap.record(*TICK, *ONCE, "--by", "pid,comm", "--", marker, *steps)
+    fork = events.one("fork")
+    assert counts_by_key(events) == {f"{fork['pid']},a-long-name-ind": 3, f"{fork['ppid']},b": 2}
+
+
+@pytest.mark.kernel
+def test_by_container(proctap, target, cgroups):  # noqa: F811
+    one, other = "0123456789abcdef" * 4, "f" * 64
+    trace = proctap.trace("-p", target.pid, *TICK, *ONCE, "--by", "container")
+    for group, count in ((f"docker-{one}.scope/a", 1), (f"docker-{one}.scope/b", 2),
+                         (f"{one}/cri-containerd-{other}.scope", 4)):
+        cgroups.move(target.pid, group)
+        target.ask(f"tick {count}")
+    assert counts_by_key(trace.stop()) == {one: 3, other: 4}
+
+
+def test_a_span_takes_keys_and_its_sum_from_either_end_however_long_it_lasts(proctap, pairs):
+    ends = ["-m", "job__start(id:int, query:str)", "-m", "job__done(rows:int, state:str)"]
+    options = [*ends, *NOTE, "--spans", "--by", "query,state", "--sum", "rows", "--stats", "10ms"]
+    trace = proctap.trace("-p", pairs.pid, *options)
+    pairs.ask("job__start 1 select 1")
+    for intervals in (1, 2, 3):
+        pairs.ask("note 0")
+        trace.wait_for("stats", name="note", nth=intervals)
+    pairs.ask("job__done 7 ok")
+    row = trace.stop().one("stats", name="job")
+    assert (row["keys"], row["count"], row["sum"]) == ({"query": "select 1", "state": "ok"}, 1, 7)
+
+
+@pytest.mark.parametrize(
+    "options, words",
+    [
+        (["--by", "n,,pid"], "is not a name"),
+        (["--by", "n,n"], "twice"),
+        (["--by", "n,word,pid,comm,container"], "more than 4"),
+        (["--sum", "word"], "not an integer"),
+        (["--sum", "size"], "they have n, word"),
+    ],
+)
+def test_a_bad_key_or_sum_is_wrong_usage(proctap, root, target, options, words):
+    run = proctap.run("trace", "-p", target.pid, *TICK, "-m", "text(word:str)", *ONCE, *options)
+    assert run.returncode == 2 and words in run.stderr
 
 
 def test_by_a_negative_number_and_a_marker_without_the_argument(proctap, marker):
@@ -146,8 +237,7 @@ def test_span_histograms_go_into_the_metrics_file(proctap, marker, workdir, stat
     assert sample("sum{") >= 0.05
 
 
-def test_a_span_of_a_thread_that_has_ended_is_counted_as_unfinished(proctap, programs):
-    pairs = programs.start(programs.build("pairs.c"))
+def test_a_span_of_a_thread_that_has_ended_is_counted_as_unfinished(proctap, pairs):
     trace = proctap.trace("-p", pairs.pid, "-m", "pairs:job__*", "--spans", "--stats", "50ms")
     pairs.ask("job__start 1")
     pairs.ask("thread job__start 2")

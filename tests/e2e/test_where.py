@@ -1,6 +1,7 @@
 """--where."""
 
 import operator
+import random
 
 import pytest
 
@@ -68,6 +69,10 @@ TEXTS = ["SELECT", "SELECT 1", "SELEC", "select", "a && b", "it's", "größe"]
         ("text == \"it's\"", ["it's"]),
         ("text ^= grö", ["größe"]),
         ("text ^= ''", TEXTS),
+        ("text *= ''", TEXTS),
+        ("text *= 'T 1' || text *= ß", ["SELECT 1", "größe"]),
+        ("id == 3 || id < 2 && text *= ' '", ["SELECT 1", "select"]),
+        ("(id == 3 || id < 2) && text *= ' '", ["SELECT 1"]),
         ("text ^= SEL && id > 0 && id != 2", ["SELECT 1"]),
     ],
 )
@@ -85,6 +90,68 @@ def test_the_longest_text_is_compared_to_its_last_byte(kept):
     notes = [f"{index} {text}" for index, text in enumerate(texts)]
     assert kept(notes, "--where", f"text == {texts[0]}").values("args.id") == [0]
     assert kept(notes, "--where", f"text ^= {texts[0]}").values("args.id") == [0, 2]
+
+
+@pytest.mark.parametrize("size", [1, 7, 8, pytest.param(9, marks=pytest.mark.kernel), 128])
+def test_a_part_is_found_at_any_place_and_not_past_the_end(kept, size):
+    chance = random.Random(size)
+    part = "a" * (size - 1) + "b"
+    texts = []
+    for place in [*range(1, 70), 1024 - size, 1025 - size]:
+        # The first leaves the part's last byte in the kernel's workspace, right after the second.
+        texts += ["c" * place + part, "c" * place + part[:-1]]
+        texts.append("".join(chance.choices("aaab" if size < 10 else "a", k=place)))
+    notes = [f"{index} {text}" for index, text in enumerate(texts)]
+    expected = [index for index, text in enumerate(texts) if part in text[:1024]]
+    assert kept(notes, "--where", f"text *= {part}").values("args.id") == expected
+
+
+PARTIES = ["-m", "pairs:lend(id:int, sender:str)", "-m", "pairs:repay(id:int, receiver:str)"]
+
+
+@pytest.mark.parametrize("condition", ["any == ann", "sender == ann || receiver == ann"])
+def test_one_value_is_followed_through_several_names(proctap, programs, condition):
+    pairs = programs.start(programs.build("pairs.c"))
+    trace = proctap.trace("-p", pairs.pid, *PARTIES, "--where", condition)
+    pairs.ask("lend 1 ann; lend 2 bob; repay 3 ann; repay 4 bob; repay 5")
+    events = trace.stop()
+    assert events.of("marker").values("args.id") == [1, 3] and not events.of("warning")
+
+
+@pytest.mark.parametrize("condition, count", [("any == gamma", 1), ("any != beta", 0),
+                                              ("any != bet", 1), ("any *= elt", 0)])
+def test_any_is_about_every_text(proctap, marker, condition, count):
+    options = ["-m", "test:record(a:str, b:str, c:str, n:int)", "--where", condition]
+    assert len(proctap.record(*options, "--", marker, "record 1").of("marker")) == count
+
+
+def test_markers_that_a_condition_misses_are_named_in_a_warning(proctap, programs):
+    pairs = programs.start(programs.build("pairs.c"))
+    trace = proctap.trace("-p", pairs.pid, *PARTIES, "--where", "sender == ann && id > 0")
+    cause = trace.stop().one("warning")["cause"]
+    assert "'sender == ann' does not filter pairs:repay," in cause and cause in trace.stderr
+
+
+def test_any_needs_a_text_argument(proctap, root, target):
+    run = proctap.run("trace", "-p", target.pid, "-m", "test:tick", "--where", "any == 1")
+    assert run.returncode == 2 and "ARG:str" in run.stderr
+
+
+@pytest.mark.parametrize(
+    "condition, expected",
+    [
+        ("id == 1 || code == 20", [1, 2]),
+        ("any == x", [1, 3]),
+        ("id < 3 && answer == ok || id > 2 && answer == x", [1, 2, 3]),
+    ],
+)
+def test_a_span_is_judged_by_both_its_ends_together(proctap, programs, condition, expected):
+    pairs = programs.start(programs.build("pairs.c"))
+    ends = ["-m", "job__start(id:int, question:str)", "-m", "job__done(code:int, answer:str)"]
+    trace = proctap.trace("-p", pairs.pid, *ends, "--spans", "--where", condition)
+    pairs.ask("job__start 4 y; job__start 1 x; job__done 10 ok; job__start 2 y; job__done 20 ok;"
+              "job__start 3 y; job__done 30 x; job__done 40 ok")
+    assert trace.stop().of("span").values("args.id") == expected
 
 
 def test_a_text_that_was_cut_does_not_equal_its_beginning(kept):
@@ -146,7 +213,10 @@ def test_an_unknown_name_is_found_out_from_the_file(proctap, root, target):
         "n ==",
         "n => 1",
         "n == 1 &&",
-        "n == 1 || n == 2",
+        "n == 1 | n == 2",
+        "(n == 1",
+        "n *= 1",
+        "any > a",
         "n == one",
         "n == 1x",
         "n == 99999999999999999999",
@@ -154,7 +224,7 @@ def test_an_unknown_name_is_found_out_from_the_file(proctap, root, target):
         "word < a",
         "word == 'open",
         "word == " + "x" * 129,
-        " && ".join(["n > 0"] * 9),
+        " && ".join(["n > 0"] * 17),
     ],
     ids=lambda condition: condition[:24],
 )

@@ -45,6 +45,28 @@ struct FakeMap final : kernel::Map<Key, Value> {
   std::map<std::string, std::pair<Key, Value>> entries;
 };
 
+struct FakeRowMaps final : kernel::RowMaps {
+  struct Side {
+    std::vector<kernel::RowPart> parts;
+    kernel::KeyTexts texts;
+  };
+
+  void add_series(std::uint32_t) override {}
+  [[nodiscard]] bool is_crowded() const override { return in_use.parts.size() > crowd; }
+  void switch_sides() override { std::swap(in_use, old); }
+  bool has_switched() override { return !hit_is_counting; }
+  void take_texts(kernel::KeyTexts& texts) override {
+    for (const auto& [digest, text] : std::exchange(old.texts, {})) texts[digest] = text;
+  }
+  void take_counts(const std::function<void(const kernel::RowPart&)>& visit) override {
+    for (const kernel::RowPart& part : std::exchange(old.parts, {})) visit(part);
+  }
+
+  Side in_use, old;
+  std::size_t crowd = 1000;
+  bool hit_is_counting = false;
+};
+
 struct FakeMarkerMaps final : kernel::MarkerMaps {
   bool put_spec(std::uint32_t id, const wire_spec&, const wire_filter&) override {
     errno = E2BIG;
@@ -55,13 +77,12 @@ struct FakeMarkerMaps final : kernel::MarkerMaps {
   [[nodiscard]] std::vector<wire_hits> hits(std::size_t markers) const override {
     return std::vector<wire_hits>(markers);
   }
-  void add_keyed_row(const wire_row_key& key) override { row_map.insert(key, {}); }
-  FakeMap<wire_row_key, wire_row>& rows() override { return row_map; }
+  kernel::RowMaps& rows() override { return row_maps; }
   FakeMap<wire_span_key, wire_open_span>& open_spans() override { return span_map; }
   FakeMap<std::uint32_t, wire_target>& targets() override { return target_map; }
 
   std::uint32_t room_for_specs = 100;
-  FakeMap<wire_row_key, wire_row> row_map;
+  FakeRowMaps row_maps;
   FakeMap<wire_span_key, wire_open_span> span_map;
   FakeMap<std::uint32_t, wire_target> target_map;
 };

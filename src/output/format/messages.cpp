@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/diagnostics.h"
 #include "base/duration_text.h"
+#include "base/histogram.h"
 #include "output/format/scalars.h"
 
 namespace proctap::output {
@@ -38,17 +39,13 @@ void append_value(Buffer& out, ArgType type, const Value& value) {
 
 // One bar for each power of two from the fastest span to the slowest, empty ones included.
 void append_histogram(Buffer& out, std::span<const Bucket> buckets) {
-  constexpr std::size_t kLastPower = 63;
   constexpr double kWidth = 40;
   if (buckets.empty()) return;
-  const auto power_of = [=](const Bucket& bucket) {
-    const std::uint64_t below = std::max<std::uint64_t>(bucket.upper_ns, 1) - 1;
-    return std::min<std::size_t>(std::bit_width(below), kLastPower);
-  };
-  std::array<std::uint64_t, kLastPower + 1> counts{};
-  for (const Bucket& bucket : buckets) counts[power_of(bucket)] += bucket.count;
+  std::array<std::uint64_t, kLastDoubling + 1> counts{};
+  for (const Bucket& bucket : buckets) counts[doubling_of(bucket)] += bucket.count;
   const auto most = static_cast<double>(*std::max_element(counts.begin(), counts.end()));
-  for (std::size_t power = power_of(buckets.front()); power <= power_of(buckets.back()); ++power) {
+  for (std::size_t power = doubling_of(buckets.front()); power <= doubling_of(buckets.back());
+       ++power) {
     const std::uint64_t count = counts[power];
     const double bar = count == 0 ? 0 : std::max(1.0, kWidth * static_cast<double>(count) / most);
     out << fmt::format("    <= {:>7} {:>10} |{}\n", duration_text(std::uint64_t{1} << power), count,
@@ -143,25 +140,36 @@ void Messages::append(Buffer& out, const event::Span& span) {
   append_stack(out << '\n', span.marker.stack, span.marker.stack_truncated);
 }
 
+// A sliver is less than half of any interval before it, or of 100 ms if there was none.
 bool StatsTable::begins_table(const Event& event) {
   const auto& stats = std::get<event::Stats>(event.body);
-  const bool same_interval = event.boot_ns - begun_ns_ <= stats.interval_ns / 2;
-  if (open_ && same_interval && of_spans_ == stats.is_span) return false;
+  const bool same_interval =
+      event.boot_ns - begun_ns_ <= stats.interval_ns / 2 && shortest_ns_ != 0;
+  const bool has_sum = !stats.sum_of.empty();
+  if (open_ && same_interval && of_spans_ == stats.is_span && of_sums_ == has_sum) return false;
+  if (!same_interval) {
+    is_sliver_ = stats.interval_ns < (shortest_ns_ != 0 ? shortest_ns_ : 100 * kMillisecond) / 2;
+    if (shortest_ns_ == 0 || stats.interval_ns < shortest_ns_) shortest_ns_ = stats.interval_ns;
+  }
   open_ = true;
   of_spans_ = stats.is_span;
+  of_sums_ = has_sum;
   begun_ns_ = event.boot_ns;
   return true;
 }
 
 void StatsTable::append_heading(Buffer& out, const event::Stats& stats) {
   out << "stats for the last " << duration_text(stats.interval_ns) << "\n       COUNT      PER S"
+      << (stats.sum_of.empty() ? "" : "            SUM")
       << (stats.is_span ? "     P50     P99   TOTAL  SPAN\n" : "  MARKER\n");
 }
 
-void StatsTable::append_row(Buffer& out, const event::Stats& stats) {
+void StatsTable::append_row(Buffer& out, const event::Stats& stats) const {
   const double seconds = static_cast<double>(std::max<std::uint64_t>(stats.interval_ns, 1)) / 1e9;
   const double rate = static_cast<double>(stats.count) / seconds;
-  out << fmt::format("{:>12} {:>10.{}f}", stats.count, rate, rate < 100 ? 1 : 0);
+  out << fmt::format("{:>12} {:>10}", stats.count,
+                     is_sliver_ ? "-" : fmt::format("{:.{}f}", rate, rate < 100 ? 1 : 0));
+  if (!stats.sum_of.empty()) out << fmt::format(" {:>14}", stats.sum);
   if (stats.is_span) {
     for (const std::uint64_t ns : {stats.p50_ns, stats.p99_ns, stats.sum_ns}) {
       out << fmt::format(" {:>7}", stats.count == 0 ? "-" : duration_text(ns));
@@ -169,7 +177,11 @@ void StatsTable::append_row(Buffer& out, const event::Stats& stats) {
   }
   append_shown(out << "  ", {stats.provider});
   append_shown(out << ':', {stats.name});
-  if (!stats.by.empty()) {
+  for (const NamedText& key : stats.keys) {
+    append_shown(out << ' ', {key.name});
+    append_shown(out << '=', key.value);
+  }
+  if (!stats.by.empty() && stats.keys.empty()) {
     append_shown(out << ' ', {stats.by});
     append_shown(out << '=', stats.key.value_or(Text{"(other)"}));
   }

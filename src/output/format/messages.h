@@ -52,12 +52,14 @@ class StatsTable {
   void interrupt() { open_ = false; }
 
   static void append_heading(Buffer& out, const event::Stats& stats);
-  static void append_row(Buffer& out, const event::Stats& stats);
+  void append_row(Buffer& out, const event::Stats& stats) const;
 
  private:
   bool open_ = false;
-  bool of_spans_ = false;
+  bool of_spans_ = false, of_sums_ = false;
+  bool is_sliver_ = false;  // the interval is too short for a rate to mean anything
   std::uint64_t begun_ns_ = 0;
+  std::uint64_t shortest_ns_ = 0;  // of the intervals so far
 };
 
 }  // namespace proctap::output

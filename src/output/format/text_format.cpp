@@ -224,7 +224,7 @@ class TextFormatter final : public Formatter {
 
   void line(const event::Stats& body) {
     if (table_.begins_table(*event_)) StatsTable::append_heading(columns(nullptr), body);
-    StatsTable::append_row(*out_, body);
+    table_.append_row(*out_, body);
   }
 
   void line(const event::Attach& body) {
@@ -319,7 +319,7 @@ class BareFormatter final : public Formatter {
       messages_.append(out, *span);
     } else if (const auto* const stats = std::get_if<event::Stats>(&event.body)) {
       if (table_.begins_table(event)) StatsTable::append_heading(out, *stats);
-      StatsTable::append_row(out, *stats);
+      table_.append_row(out, *stats);
     }
   }
 

@@ -1,5 +1,5 @@
 test('hits', executable(
-  'unit_hits', 'spans_test.cpp', 'stats_test.cpp', 'where_test.cpp',
+  'unit_hits', 'filter_test.cpp', 'spans_test.cpp', 'stats_test.cpp',
   include_directories: '..',
   dependencies: [hits, doctest_main],
 ))
