@@ -90,10 +90,10 @@ int on_exit(__u64* arguments) {
 
   // A leader's exit is reported only if the other threads go on, because the links that are limited
   // to its process depend on the leader.
-  const bool reports_thread = task->pid != task->tgid
-                                  ? settings.threads || settings.spans
-                                  : !process_ends && !(signal->flags & SIGNAL_GROUP_EXIT) &&
-                                        !BPF_CORE_READ(signal, group_exec_task);
+  const bool reports_thread =
+      task->pid != task->tgid
+          ? settings.threads || settings.spans
+          : !process_ends && !(signal->flags & SIGNAL_GROUP_EXIT) && !has_thread_in_exec(signal);
   if (!process_ends && !reports_thread) return 0;
 
   struct workspace* work = is_visible(&target) ? open_workspace(task) : 0;

@@ -67,8 +67,10 @@ static long visit_slot(__u32 step, struct workspace** context) {
   return !READ_ONCE(at->address);
 }
 
-// Fill the header first. It overwrites the rest of the record.
+// Fill the header first. It overwrites the rest of the record. Before Linux 6.1 there is no such
+// tree, unless a distribution added it, and nothing is sent.
 static __always_inline void send_code_mappings(struct workspace* work) {
+  if (!bpf_core_field_exists(((struct mm_struct*)0)->mm_mt)) return;
   work->tree.node = work->tree.address = work->tree.sent = 0;
   struct workspace* context = work;
   bpf_loop(MOST_TREE_STEPS, visit_slot, &context, 0);

@@ -216,3 +216,9 @@ static __always_inline __u32 copy_path_of(struct workspace* work, struct file* f
   work->filled &= ~(1 << WIRE_FILENAME);
   return copy_text(work, WIRE_FILENAME);
 }
+
+// Whether one thread of the process is ending the others, in order to exec.
+static __always_inline bool has_thread_in_exec(struct signal_struct* signal) {
+  if (bpf_core_field_exists(signal->group_exec_task)) return BPF_CORE_READ(signal, group_exec_task);
+  return BPF_CORE_READ((struct signal_struct___before_5_17*)signal, group_exit_task);
+}

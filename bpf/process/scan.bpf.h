@@ -7,7 +7,7 @@
 
 static __always_inline bool is_executing(struct task_struct* task) {
   return BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) ||
-         BPF_CORE_READ(task, signal, group_exec_task);
+         has_thread_in_exec(BPF_CORE_READ(task, signal));
 }
 
 // An interpreter gets its script's name as its second or third argument.

@@ -225,6 +225,10 @@ struct signal_struct {
   struct mm_struct* oom_mm;
 };
 
+struct signal_struct___before_5_17 {
+  struct task_struct* group_exit_task;
+};
+
 struct rq {
   __u64 clock, clock_task;
 };

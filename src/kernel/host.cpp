@@ -10,6 +10,7 @@
 #include "base/capabilities.h"
 #include "base/errors.h"
 #include "base/files.h"
+#include "base/linkage.h"
 #include "kernel/programs.h"
 #include "kernel/side_band.h"
 #include "kernel/support.h"
@@ -28,12 +29,24 @@ Check from_result(std::string name, const Result<T>& result, std::string detail,
   return {std::move(name), otherwise, result.error().cause, result.error().hint};
 }
 
-Check check_release() {
+// The number decides nothing, since distributions add later features to an old release.
+Check describe_kernel() {
   utsname system{};
   ::uname(&system);
-  const std::string detail = fmt::format("Linux {} on {}", system.release, system.machine);
-  if (linux_is_at_least(6, 1)) return {"kernel", Verdict::ok, detail};
-  return {"kernel", Verdict::failed, detail, "use Linux 6.1 or later"};
+  return {"kernel", Verdict::ok,
+          fmt::format("Linux {} on {}{}", system.release, system.machine,
+                      linux_is_at_least(6, 1) ? "" : "; no test boots a release before 6.1")};
+}
+
+// Asks which file holds this very function, as is asked of the libraries of a container.
+Check check_mappings(Programs& programs) {
+  const auto address = reinterpret_cast<std::uintptr_t>(&check_mappings);
+  if (programs.inode_mapped_at(::getpid(), address) != 0) {
+    return {"mappings", Verdict::ok, "the file behind a mapping can be told"};
+  }
+  return {"mappings", Verdict::limited,
+          "on overlayfs, a process that maps a file's earlier version may be missed",
+          "use a kernel whose task iterators can be limited to one process, as from Linux 6.1"};
 }
 
 Check check_capabilities(const Result<>& privileges) {
@@ -120,14 +133,18 @@ bool needs_admin(const Options& options) {
 
 std::vector<Check> check_host() {
   const Result<> privileges = check_privileges();
-  std::vector<Check> checks{check_release(),
+  std::vector<Check> checks{describe_kernel(),
                             from_result("btf", check_btf(), "present"),
                             check_capabilities(privileges),
                             check_lockdown(),
                             check_pid_namespace(),
                             check_cgroups()};
+  if (is_linked_statically()) {
+    checks.push_back(
+        {"binary", Verdict::ok, "static: no debuginfod, and only the users in /etc/passwd"});
+  }
   if (!privileges) {
-    for (const char* name : {"link_type", "sleepable", "programs", "libraries"}) {
+    for (const char* name : {"link_type", "sleepable", "programs", "mappings", "libraries"}) {
       checks.push_back({name, Verdict::limited, "not tried", "this needs the capabilities"});
     }
     return checks;
@@ -136,8 +153,9 @@ std::vector<Check> check_host() {
   checks.push_back(from_result("sleepable", check_sleepable(), "untouched strings can be read"));
   Options everything;
   everything.collect = everything.threads = true;
-  checks.push_back(
-      from_result("programs", Programs::load(everything, true), "the verifier accepts them"));
+  const auto programs = Programs::load(everything, true);
+  checks.push_back(from_result("programs", programs, "the verifier accepts them"));
+  if (programs) checks.push_back(check_mappings(**programs));
   checks.push_back(
       from_result("libraries", PerfSideBand().open(), "seen as they are loaded", Verdict::limited));
   return checks;

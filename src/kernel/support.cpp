@@ -125,7 +125,8 @@ Result<> check_btf() {
 
 Result<> check_sleepable() {
   if (load_empty_uprobe(false, true)) return {};
-  return Error{"this kernel has no sleepable uprobe programs", "use Linux 6.1 or later"};
+  return Error{"this kernel has no sleepable uprobe programs",
+               "use Linux 6.1 or later, or a distribution's kernel that has its BPF features"};
 }
 
 Result<LinkSupport> choose_links(LinkType wanted) {
