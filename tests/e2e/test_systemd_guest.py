@@ -27,7 +27,9 @@ def show(name):
 
 @pytest.fixture(scope="module")
 def package():
-    subprocess.run(["dpkg", "--no-triggers", "-i", os.environ["PROCTAP_TEST_DEB"]], check=True)
+    # man-db's trigger would look at each of the host's man pages, through 9p, for many minutes.
+    Path("/var/lib/man-db/auto-update").unlink(missing_ok=True)
+    subprocess.run(["dpkg", "-i", os.environ["PROCTAP_TEST_DEB"]], check=True)
     # Other tests here must not find a collector running.
     systemctl("stop")
 
