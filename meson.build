@@ -18,27 +18,34 @@ fmt = dependency('fmt')
 json = dependency('nlohmann_json')
 threads = dependency('threads')
 
-# Each folder declares a dependency named after it.
-subdir('src/base')
-subdir('src/elf')
-subdir('src/sites')
-subdir('src/usdt')
-subdir('src/functions')
-subdir('src/beam')
-subdir('src/catalog')
-subdir('src/options')
 subdir('bpf')
-subdir('src/emit')
-subdir('src/target')
-subdir('src/kernel')
-subdir('src/process')
-subdir('src/stacks')
-subdir('src/hits')
-subdir('src/attach')
-subdir('src/trace')
-subdir('src/output')
-subdir('src/report')
-subdir('src/cli')
+
+# Each folder declares a dependency named after it, and a library with _lib after that name.
+folder_libraries = []
+foreach source_folder : [
+  'base',
+  'elf',
+  'sites',
+  'usdt',
+  'functions',
+  'beam',
+  'catalog',
+  'options',
+  'emit',
+  'target',
+  'kernel',
+  'process',
+  'stacks',
+  'hits',
+  'attach',
+  'trace',
+  'output',
+  'report',
+  'cli',
+]
+  subdir('src' / source_folder)
+  folder_libraries += get_variable(source_folder + '_lib')
+endforeach
 
 # Declared here so that the binary is build/proctap.
 proctap = executable('proctap', 'src/cli/main.cpp', dependencies: cli, install: true)

@@ -17,6 +17,8 @@ foreach folder : ['docs', 'examples']
   install_subdir('..' / folder, install_dir: datadir / 'doc/proctap', install_tag: 'doc')
 endforeach
 
+subdir('static')
+
 if not meson.can_run_host_binaries()
   message('The man page and the completions are left out of a cross build.')
   subdir_done()

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "base/errors.h"
+#include "base/linkage.h"
 #include "elf/elf_file.h"
 
 namespace proctap::elf {
@@ -22,6 +23,11 @@ Result<Fd> fetch_debug_file(const std::string& build_id) {
   // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing here changes the environment
   const char* servers = ::secure_getenv(DEBUGINFOD_URLS_ENV_VAR);
   if (servers == nullptr || *servers == '\0' || build_id.empty()) return Fd();
+  if (is_linked_statically()) {
+    return Error{
+        "DEBUGINFOD_URLS is set, but the static binary cannot fetch debug files",
+        "install the debug file under /usr/lib/debug, or use a binary built on this system"};
+  }
 
   // The library brings curl and some thirty others, so it is loaded only when it is needed.
   static void* const library = ::dlopen(DEBUGINFOD_SONAME, RTLD_NOW | RTLD_LOCAL);

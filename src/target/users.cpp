@@ -6,6 +6,7 @@
 #include <charconv>
 
 #include "base/errors.h"
+#include "base/linkage.h"
 
 namespace proctap::target {
 
@@ -26,7 +27,10 @@ Result<User> find_user(const std::string& name_or_number) {
   }
   if (found == nullptr) {
     if (numeric) return User{number, number};
-    return usage_error("there is no user '" + name_or_number + "'", "give a user's name or a uid");
+    return usage_error("there is no user '" + name_or_number + "'",
+                       is_linked_statically()
+                           ? "the static binary knows only the users in /etc/passwd; give a uid"
+                           : "give a user's name or a uid");
   }
 
   User user{account.pw_uid, account.pw_gid, {}, account.pw_name, account.pw_dir};
