@@ -125,6 +125,27 @@ def stats(bench: Workbench) -> list[Figure]:
     return [over_floor("a hit counted by `--stats`", results, 1.15)]
 
 
+def flight(bench: Workbench) -> list[Figure]:
+    """the tracer's CPU for a hit that the flight recorder keeps"""
+    hits = bench.count(2 * HITS)  # more than it has room for
+
+    def measure() -> Sample:
+        with running(bench.build("hits.c"), "strings", 1) as target:
+            with tracers.proctap(bench, "-p", target.pid, "-m", SIGNATURES["strings"],
+                                 "--flight", "1m") as tracer:
+                target.work(hits)
+                tracer.stop()
+                kept = tracer.summary()["hits"]["bench:strings"]["filtered"]
+                check(kept == hits, f"the recorder saw {kept} of {hits} hits")
+                return {"cpu": tracer.cpu / hits}
+
+    results = bench.medians({"json": partial(on_proctap, bench, "strings", hits),
+                             "flight": measure})
+    kept, written = results["flight"]["cpu"], results["json"]["cpu"]
+    return [at_most("tracer's CPU for a hit under `--flight`", kept / written, 0.5,
+                    "× that for JSON", versus(kept, written))]
+
+
 def flood(bench: Workbench) -> list[Figure]:
     """10 million hits at full speed, from 1 thread and from 8 (one round in five)"""
     hits, rounds = bench.count(FLOOD_HITS), max(1, bench.rounds // 5)

@@ -335,6 +335,7 @@ void Jobs::stop() {
 
 bool Jobs::dump() {
   const std::scoped_lock lock(mutex_);
+  for (Job& job : jobs_) job.tracer.dump();
   return std::ranges::any_of(jobs_,
                              [](const Job& job) { return job.request.options.flight.has_value(); });
 }

@@ -7,6 +7,8 @@ namespace proctap::emit {
 namespace {
 
 constexpr std::size_t kWarningsRemembered = 1024;
+// The ring is drained between so many, which take a few milliseconds.
+constexpr std::size_t kHeldWrittenAtOnce = 8192;
 
 bool is_sent_again(const Event& event) {
   return std::holds_alternative<event::Lost>(event.body) ||
@@ -23,6 +25,10 @@ void Emitter::configure(const Options& options) {
     counts_[i] = type.family == counted;
   }
   limit_ = options.count;
+  triggers_ = *Triggers::parse(options.dump_on);  // the options have been validated
+  const auto flight = options.flight.value_or(std::chrono::nanoseconds(0));
+  recorder_.configure(static_cast<std::uint64_t>(flight.count()), options.flight_size,
+                      clock_.now());
 }
 
 void Emitter::connect(Sink& sink, const event::Start& start) {
@@ -53,17 +59,48 @@ Fate Emitter::lose(const Event& event) {
   return Fate::lost;
 }
 
-Fate Emitter::hold(const Event& event, SharedStack stack, std::function<void(Fate)> count) {
+Fate Emitter::hold(const Event& event, SharedStack stack, const Tally& count) {
   if (is_filtered(event)) return Fate::filtered;
-  if (!held_.has_room(count != nullptr) || (is_sent_again(event) && !refused_.empty())) {
+  if (!held_.has_room(static_cast<bool>(count)) || (is_sent_again(event) && !refused_.empty())) {
     return lose(event);
   }
-  held_.push({OwnedEvent(event), std::move(stack), std::move(count)});
+  held_.push({OwnedEvent(event), std::move(stack), count});
   return Fate::written;
 }
 
+void Emitter::keep(std::uint64_t boot_ns, const event::Marker& marker, const SharedStack& stack,
+                   const Tally& count, const event::Span* span) {
+  if (span == nullptr && hidden_[kEventIndex<event::Marker>]) {
+    count(Fate::filtered);
+  } else {
+    recorder_.keep(boot_ns, marker, span, stack, count);
+  }
+  if (const auto trigger = triggers_.for_hit(*marker.info, span)) {
+    dump(*trigger, &marker.process, boot_ns);
+  }
+}
+
+void Emitter::dump_for_end(const Process& process, int wait_status, std::uint64_t boot_ns) {
+  if (const auto trigger = triggers_.for_end(wait_status)) dump(*trigger, &process, boot_ns);
+}
+
+void Emitter::dump(Trigger trigger, const Process* process, std::uint64_t boot_ns) {
+  if (!recorder_.is_on() || !held_.has_room(false)) return;
+  auto [hits, is_whole] = recorder_.take(trigger, process, boot_ns);
+  if (!is_whole && !std::exchange(has_cut_dumps_, true)) {
+    warn({"dumps have used up their allowance, so some are cut short or left out",
+          "it grows back by --flight-size an hour; raise that, or choose rarer triggers"});
+  }
+  if (hits->count() == 0 && trigger != Trigger::signal) return;
+  const event::Dump line{kTriggerNames.at(static_cast<std::size_t>(trigger)), hits->count(),
+                         unix_ns(hits->count() > 0 ? hits->oldest_ns() : boot_ns),
+                         process != nullptr ? std::optional(*process) : std::nullopt};
+  held_.push({OwnedEvent({boot_ns, unix_ns(boot_ns), line}), nullptr, {}, std::move(hits)});
+}
+
 bool Emitter::write_held(bool forced) {
-  while (!held_.empty()) {
+  for (std::size_t written = 0; !held_.empty(); ++written) {
+    if (written == kHeldWrittenAtOnce) return false;
     const bool is_useless = is_filtered(held_.oldest()) || sink_->closed();
     if (!is_useless && (!held_.is_ready() || (!forced && sink_->congested()))) return false;
     HeldEvents::Held held = held_.pop();

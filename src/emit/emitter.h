@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "emit/flight_recorder.h"
 #include "emit/gaps.h"
 #include "emit/held_events.h"
 #include "emit/losses.h"
@@ -33,26 +34,33 @@ class Emitter {
   template <typename Body>
   Fate emit(std::uint64_t boot_ns, const Body& body) {
     const Event event{boot_ns, unix_ns(boot_ns), body};
-    return held_.empty() ? deliver(event) : hold(event, nullptr, nullptr);
+    return held_.empty() ? deliver(event) : hold(event, nullptr, {});
   }
 
   // For an exit that has a fault. It is held until the `stack` is ready, as are the events after
   // it.
   void emit_with_stack(std::uint64_t boot_ns, const event::Exit& exit, SharedStack stack) {
-    hold({boot_ns, unix_ns(boot_ns), exit}, std::move(stack), nullptr);
+    hold({boot_ns, unix_ns(boot_ns), exit}, std::move(stack), {});
   }
 
   // For a marker or a span. With a `stack` it is held until that is ready, and so are the events
-  // after it. `count` is called with its fate, now or then.
+  // after it. `count` is called with its fate, now or then, or when it leaves the flight recorder.
   template <typename Body, typename Count>
   void emit_hit(std::uint64_t boot_ns, const Body& body, const SharedStack& stack, Count count) {
+    if (recorder_.is_on()) return keep(boot_ns, body, stack, Tally(count));
     const Event event{boot_ns, unix_ns(boot_ns), body};
     if (!stack && held_.empty()) return count(deliver(event));
-    if (const Fate fate = hold(event, stack, count); fate != Fate::written) count(fate);
+    if (const Fate fate = hold(event, stack, Tally(count)); fate != Fate::written) count(fate);
   }
 
+  // The flight recorder's dumps are held too. Call dump_for_end() just before an `exit`.
+  void dump_on_request() { dump(Trigger::signal, nullptr, clock_.now()); }
+  void dump_for_end(const Process& process, int wait_status, std::uint64_t boot_ns);
+  FlightRecorder& recorder() { return recorder_; }
+  [[nodiscard]] const Triggers& triggers() const { return triggers_; }
+
   // Writes the held events that are ready. Unless `forced`, it stops when the sink is congested.
-  // Returns whether none is left.
+  // A long dump takes several calls. Returns whether none is left.
   bool write_held(bool forced);
   [[nodiscard]] bool holds_events() const { return !held_.empty(); }
   // Whether events had better wait in the ring.
@@ -88,7 +96,14 @@ class Emitter {
   [[nodiscard]] bool is_filtered(const Event& event) const;
   Fate deliver(const Event& event);
   Fate lose(const Event& event);
-  Fate hold(const Event& event, SharedStack stack, std::function<void(Fate)> count);
+  Fate hold(const Event& event, SharedStack stack, const Tally& count);
+  void keep(std::uint64_t boot_ns, const event::Marker& marker, const SharedStack& stack,
+            const Tally& count, const event::Span* span = nullptr);
+  void keep(std::uint64_t boot_ns, const event::Span& span, const SharedStack& stack,
+            const Tally& count) {
+    keep(boot_ns, span.marker, stack, count, &span);
+  }
+  void dump(Trigger trigger, const Process* process, std::uint64_t boot_ns);
   void warn(const Error& warning, bool as_event);
   void pass_on(const Error& warning, bool as_event);
 
@@ -100,6 +115,9 @@ class Emitter {
   std::uint64_t counted_ = 0;
   Losses losses_;
   Gaps gaps_;
+  Triggers triggers_;
+  FlightRecorder recorder_;  // it outlives the dumps in `held_`
+  bool has_cut_dumps_ = false;
   HeldEvents held_;
   std::deque<OwnedEvent> refused_;  // held `lost` and `gap` events, which are never dropped
   std::int64_t boot_time_ = 0;

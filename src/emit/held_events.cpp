@@ -20,10 +20,23 @@ bool HeldEvents::is_ready() const {
   return !stack || stack->is_ready();
 }
 
+// A dump is unpacked one hit at a time.
+void HeldEvents::put_next_in_front(std::unique_ptr<Dump> dump, const Event& previous) {
+  const std::uint64_t boot_ns = dump->oldest_ns();
+  HitQueue::Hit hit = dump->oldest();
+  const auto later_ns = static_cast<std::int64_t>(boot_ns - previous.boot_ns);
+  OwnedEvent event({boot_ns, previous.unix_ns + later_ns, hit.body});
+  dump->pop();
+  events_.push_front({std::move(event), std::move(hit.stack), hit.tally, std::move(dump)});
+  size_ += size_of(events_.front());
+}
+
 HeldEvents::Held HeldEvents::pop() {
   Held held = std::move(events_.front());
   events_.pop_front();
   size_ -= size_of(held);
+  if (held.then && held.then->count() > 0)
+    put_next_in_front(std::move(held.then), held.event.get());
   if (!held.stack) return held;
   EventBody& body = held.event.get().body;
   frames_.clear();

@@ -1,22 +1,24 @@
-// Events that wait for a stack, their own or an earlier event's, so that their order is kept.
+// Events that wait so that their order is kept: for a stack, their own or an earlier event's, or
+// behind a dump, which is written at the pace of the sink.
 #pragma once
 
 #include <deque>
-#include <functional>
+#include <memory>
 
 #include "base/owned_event.h"
+#include "emit/dump.h"
 #include "emit/pending_stack.h"
+#include "emit/tally.h"
 
 namespace proctap::emit {
-
-enum class Fate : std::uint8_t { written, filtered, lost };
 
 class HeldEvents {
  public:
   struct Held {
     OwnedEvent event;
-    SharedStack stack;                // may be null
-    std::function<void(Fate)> count;  // may be empty
+    SharedStack stack;             // may be null
+    Tally count;                   // may be empty
+    std::unique_ptr<Dump> then{};  // hits that come straight after it; may be null
   };
 
   [[nodiscard]] bool empty() const { return events_.empty(); }
@@ -33,6 +35,8 @@ class HeldEvents {
   Held pop();
 
  private:
+  void put_next_in_front(std::unique_ptr<Dump> dump, const Event& previous);
+
   static constexpr std::size_t kCrowded = std::size_t{8} << 20U;
   static constexpr std::size_t kMostHits = std::size_t{64} << 20U;
   static constexpr std::size_t kMost = std::size_t{80} << 20U;

@@ -31,6 +31,11 @@ Result<> check_env(const Options& options, std::string_view /*flag*/) {
   return {};
 }
 
+Result<> check_flight(const Options& options, std::string_view /*flag*/) {
+  if (!options.flight || options.flight->count() > 0) return {};
+  return usage_error("--flight cannot be 0", "give the time to keep hits for, such as 30s");
+}
+
 Result<> check_count(const Options& options, std::string_view /*flag*/) {
   if (options.count != 0U) return {};
   return usage_error("--count cannot be 0", "give 1 or more");
@@ -168,6 +173,19 @@ Rows<Options> marker_rows() {
                  .help = "add up this integer argument in those statistics"},
        .store = PROCTAP_STORE(store, sum),
        .fixed = PROCTAP_FIXED(sum)},
+      {.usage = {.name = "flight",
+                 .value = "TIME",
+                 .help = "keep markers and spans in memory for this long, and write them only on a "
+                         "trigger or SIGUSR1"},
+       .store = PROCTAP_STORE(store, flight),
+       .check = check_flight},
+      {.usage = {.name = "dump-on",
+                 .value = "LIST",
+                 .help =
+                     "those triggers: some of crash, exit, slow:TIME and marker:PATTERN (default "
+                     "crash)",
+                 .repeats = true},
+       .store = PROCTAP_STORE(store, dump_on)},
       {.usage = {.name = "stack", .help = "add the user stack to each hit"},
        .store = PROCTAP_STORE(store, stack),
        .fixed = PROCTAP_FIXED(stack)},
@@ -234,6 +252,11 @@ Rows<Options> limit_rows() {
                      "hits a second to keep of each marker, and of each signal; the rest count as "
                      "lost (default 0, no limit)"},
        .store = PROCTAP_STORE(store, rate_limit)},
+      {.usage = {.name = "flight-size",
+                 .value = "SIZE",
+                 .help = "memory that --flight may take (default 64M)"},
+       .store = PROCTAP_STORE(store_size, flight_size),
+       .check = PROCTAP_RANGE(flight_size, "4K", "64G")},
       {.usage = {.name = "max-string",
                  .value = "SIZE",
                  .help = "bytes to keep of each string (default 1K)"},

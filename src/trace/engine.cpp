@@ -169,6 +169,12 @@ Result<> Engine::reload(Options options) {
   return {};
 }
 
+void Engine::dump() {
+  if (!emitter_.recorder().is_on()) return;
+  reader_.drain(true);
+  emitter_.dump_on_request();
+}
+
 std::optional<RingReader::Sleep> Engine::turn(Turn turn) {
   // At the end a slow sink is waited for, so nothing is forced on it just before.
   const bool forced = reader_.must_drain(clock_.now());
@@ -208,6 +214,7 @@ void Engine::do_chores(std::uint64_t now, bool drained) {
   if (drained && cleanup_.take_if_due(now)) {
     if (programs_->settings().spans != 0) hits_.spans().find_abandoned(now);
     hits_.table().drop_unused_specs();
+    emitter_.recorder().discard_old(now);
     arming_.address_spaces().drop_stale_events();
   }
   if (accounting_.take_if_due(now)) {
@@ -299,6 +306,20 @@ std::uint64_t Engine::count_leaks() {
   return leaks;
 }
 
+void Engine::warn_of_idle_triggers() {
+  const std::vector<MarkerHits> armed = hits_.table().totals();
+  for (const catalog::Pattern& pattern : emitter_.triggers().patterns()) {
+    const auto matches = [&](const auto& named) {
+      return pattern.allows_provider(std::string(named.provider)) &&
+             pattern.allows_name(std::string(named.name));
+    };
+    if (std::ranges::any_of(armed, matches) || std::ranges::any_of(hits_.table().series(), matches))
+      continue;
+    emitter_.warn({fmt::format("--dump-on marker:{} matched nothing that was armed", pattern.text),
+                   "choose it with -m or -F too"});
+  }
+}
+
 void Engine::write_all_rows() {
   for (bool patient = true; !hits_.statistics().write_rows(!patient);) patient = sink_wait_.pause();
 }
@@ -326,6 +347,7 @@ Result<> Engine::finish(bool failed) {
     write_all_rows();
   }
   write_all_held();
+  emitter_.recorder().configure(0, 0, now);  // what it still keeps is filtered
   const std::uint64_t leaked = count_leaks();
   arming_.report_disarmed();
 
@@ -342,6 +364,7 @@ Result<> Engine::finish(bool failed) {
     if (!failed) emitter_.warn(why);
   }
   if (const auto fit = planner.check_fit(true); !fit && !failed) emitter_.warn(fit.error());
+  if (!failed) warn_of_idle_triggers();
   account_for_losses();
   emitter_.gaps().end_all();
   while (!(emitter_.gaps().report() && emitter_.report_loss()) && sink_wait_.pause()) continue;

@@ -25,6 +25,8 @@ class Engine {
   // Writes `start`, finds and arms the targets, and writes `ready`.
   Result<> start(Sink& sink);
   Result<> reload(Options options);
+  // Has the flight recorder write all hits until now.
+  void dump();
 
   struct Turn {
     bool command_is_held = false;
@@ -72,6 +74,7 @@ class Engine {
   void report_status(std::span<const MarkerHits> hits);
   [[nodiscard]] std::uint64_t end_ns() const;
   bool is_over(std::uint64_t now, bool command_runs);
+  void warn_of_idle_triggers();
   void write_all_rows();
   void write_all_held();
   std::uint64_t count_leaks();

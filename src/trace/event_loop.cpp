@@ -105,12 +105,14 @@ void EventLoop::end_hold() {
 void EventLoop::loop() {
   for (;;) {
     mailbox_.serve();
+    if (dump_wanted_.exchange(false)) engine_->dump();
     const auto sleep = engine_->turn(
         {.command_is_held = is_holding_, .command_runs = launch_ && !launch_->reap()});
-    if (!sleep) return;
+    if (!sleep) break;
     poller_.wait(static_cast<int>((sleep->longest_ns + kMillisecond - 1) / kMillisecond),
                  sleep->hushed);
   }
+  if (dump_wanted_) engine_->dump();
 }
 
 Result<Outcome> EventLoop::outcome() {
@@ -128,6 +130,11 @@ Result<Outcome> EventLoop::outcome() {
 
 void EventLoop::stop() noexcept {
   stopping_ = true;
+  mailbox_.wake();
+}
+
+void EventLoop::dump() noexcept {
+  dump_wanted_ = true;
   mailbox_.wake();
 }
 

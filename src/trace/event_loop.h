@@ -19,6 +19,7 @@ class EventLoop {
   Result<> open(Options options);
   Result<Outcome> run(Sink& sink);
   void stop() noexcept;
+  void dump() noexcept;
   bool signal_command(int signal) noexcept;
   Result<> reload(Options options);
 
@@ -32,7 +33,7 @@ class EventLoop {
 
   Poller poller_;
   Mailbox mailbox_;
-  std::atomic<bool> stopping_ = false;
+  std::atomic<bool> stopping_ = false, dump_wanted_ = false;
   std::unique_ptr<Engine> engine_;
   Sink* sink_ = nullptr;
   std::unique_ptr<target::Launch> launch_;

@@ -224,6 +224,7 @@ void Lifecycle::on_exit(const wire_exit& exit) {
   const std::uint64_t began =
       std::max<std::uint64_t>(header.start_ns, process != nullptr ? process->released_ns : 0);
   const bool has_exe = process != nullptr && process->exe;
+  emitter_.dump_for_end(process_in(header), static_cast<int>(exit.status), header.time);
   deaths_.write_exit(
       exit,
       {process_in(header), parent_in(exit.parent), has_exe ? process->exe->view() : kUnreadable,
@@ -289,6 +290,7 @@ void Lifecycle::leave(const Target& process, std::uint64_t time) {
   spaces_.on_exit(process, time);
   sent_ahead_.forget(process.identity.pid);
   deaths_.forget(process.identity.pid);
+  emitter_.recorder().release(process.identity.view());
   processes_.erase(process.identity.pid);
 }
 

@@ -39,7 +39,7 @@ bool RingReader::drain(bool forced) {
 }
 
 bool RingReader::write_held(bool forced) {
-  if (!stacks_.has_begun()) return true;
+  if (!stacks_.has_begun()) return emitter_.write_held(forced);
   emitter_.write_held(forced);
   for (const Error& warning : stacks_.take_warnings()) emitter_.warn(warning);
   return emitter_.write_held(forced);

@@ -22,6 +22,7 @@ Tracer::~Tracer() = default;
 
 Result<Outcome> Tracer::run(Sink& sink) { return impl_->run(sink); }
 void Tracer::stop() noexcept { impl_->stop(); }
+void Tracer::dump() noexcept { impl_->dump(); }
 bool Tracer::signal_command(int signal) noexcept { return impl_->signal_command(signal); }
 Result<> Tracer::reload(Options options) { return impl_->reload(std::move(options)); }
 

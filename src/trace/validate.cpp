@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "catalog/function_pattern.h"
 #include "catalog/selection.h"
+#include "emit/triggers.h"
 #include "hits/filter.h"
 #include "hits/row_keys.h"
 #include "options/tracing.h"
@@ -42,6 +43,8 @@ Result<> check_needs(const Options& options) {
       Need{options.spans && !options.collect, "--spans", markers, marker},
       Need{options.stats && !options.collect, "--stats", markers, marker},
       Need{options.stack && !options.collect, "--stack", markers, marker},
+      Need{options.flight && !options.collect, "--flight", markers, marker},
+      Need{!options.dump_on.empty(), "--dump-on", options.flight.has_value(), "--flight TIME"},
       Need{options.frame_pointers, "--frame-pointers", options.stack, "--stack"},
       Need{options.slower_than.has_value(), "--slower-than", catalog::gives_spans(options),
            "--spans, or a function with -> TYPE"},
@@ -65,6 +68,10 @@ Result<> check_conflicts(const Options& options) {
   }
   if (options.stats && options.stack) {
     return usage_error("--stats writes no hits, so --stack has nothing to add to", "leave one out");
+  }
+  if (options.stats && options.flight) {
+    return usage_error("--stats writes no hits, so --flight has nothing to keep",
+                       "leave one out, or give each a [[job]]");
   }
   if (options.stats && options.count) {
     return usage_error("--stats writes no hits, so --count would never end", "use --duration");
@@ -94,6 +101,14 @@ Result<> check_targets(const Options& options) {
   if (options.command.user.empty()) return {};
   const auto user = target::find_user(options.command.user);
   return user ? Result<>() : user.error().within("--user");
+}
+
+Result<> check_triggers(const Options& options) {
+  const auto triggers = emit::Triggers::parse(options.dump_on);
+  PROCTAP_TRY(triggers);
+  if (!triggers->needs_spans() || catalog::gives_spans(options)) return {};
+  return usage_error("--dump-on slow needs --spans, or a function with -> TYPE",
+                     "add that, or leave the trigger out");
 }
 
 Result<> check_markers(const Options& options) {
@@ -127,6 +142,7 @@ Result<> validate(const Options& options) {
   PROCTAP_TRY(options::check_ranges(options));
   PROCTAP_TRY(check_needs(options));
   PROCTAP_TRY(check_conflicts(options));
+  PROCTAP_TRY(check_triggers(options));
   return check_markers(options);
 }
 
