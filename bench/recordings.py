@@ -13,6 +13,7 @@ LINES = 10_000_000
 PROCESSES = 1000
 COMMANDS = {
     "report --json": ("report", "--json"),
+    "report --json --last 1h": ("report", "--json", "--last", "1h"),
     "export --to perfetto": ("export", "--to", "perfetto"),
     "export --to html": ("export", "--to", "html"),
 }

@@ -19,6 +19,7 @@
 #include "cli/reload.h"
 #include "cli/report.h"
 #include "cli/rows/rows.h"
+#include "cli/show.h"
 #include "cli/status.h"
 #include "cli/trace.h"
 #include "kernel/host.h"
@@ -48,11 +49,10 @@ Result<> list(const Request& flags, std::vector<std::string> files) {
 
 // Runs a command whose operands are recordings.
 template <typename Settings>
-Result<> run_on_files(Result<> (*run)(const Settings&), const options::Rows<Settings>& rows,
-                      Settings settings, const Invocation& invocation) {
-  PROCTAP_TRY(options::check_values(rows, settings));
-  settings.files = invocation.operands;
-  return run(settings);
+Result<> run_on_files(Result<> (*run)(const InputRequest&, const Settings&), InputRequest input,
+                      const Settings& settings, const Invocation& invocation) {
+  input.files = invocation.operands;
+  return run(input, settings);
 }
 
 int run_verb(const Invocation& invocation) {
@@ -69,10 +69,12 @@ int run_verb(const Invocation& invocation) {
     case VerbId::collect: return run_collect(invocation);
     case VerbId::reload: return conclude(run_reload(flags->options.selectors.pids));
     case VerbId::list: return conclude(list(*flags, invocation.operands));
+    case VerbId::show:
+      return conclude(run_on_files(run_show, flags->input, flags->show, invocation));
     case VerbId::report:
-      return conclude(run_on_files(run_report, report_rows(), flags->report, invocation));
+      return conclude(run_on_files(run_report, flags->input, flags->report, invocation));
     case VerbId::export_:
-      return conclude(run_on_files(run_export, export_rows(), flags->export_, invocation));
+      return conclude(run_on_files(run_export, flags->input, flags->export_, invocation));
     case VerbId::doctor: break;
   }
   return run_doctor(flags->json);

@@ -8,8 +8,8 @@
 namespace proctap::cli {
 namespace {
 
-Result<> write_export(const ExportRequest& request, report::Destination& out) {
-  const report::Source source{request.files, request.skip_bad_lines};
+Result<> write_export(const report::Source& source, const ExportRequest& request,
+                      report::Destination& out) {
   if (request.to == "html") return report::export_html(source, out);
   if (request.to == "perfetto") return report::export_perfetto(source, out);
   using enum report::Weight;
@@ -19,16 +19,18 @@ Result<> write_export(const ExportRequest& request, report::Destination& out) {
 
 }  // namespace
 
-Result<> run_export(const ExportRequest& request) {
+Result<> run_export(const InputRequest& input, const ExportRequest& request) {
   if (request.to.empty()) {
     return usage_error("export needs --to", "use --to perfetto, --to html or --to folded");
   }
   if (!request.weight.empty() && request.to != "folded") {
     return usage_error("--weight needs --to folded", "leave it out; the page has a button for it");
   }
-  const auto out = report::Destination::open(request.output, request.files);
+  const Result<report::Source> source = source_of(input);
+  PROCTAP_TRY(source);
+  const auto out = report::Destination::open(request.output, input.files);
   PROCTAP_TRY(out);
-  PROCTAP_TRY(write_export(request, **out));
+  PROCTAP_TRY(write_export(*source, request, **out));
   return (*out)->commit();
 }
 

@@ -2,20 +2,18 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
+#include "cli/input.h"
 #include "proctap/error.h"
 
 namespace proctap::cli {
 
 struct ExportRequest {
-  std::vector<std::string> files{};  // none, or "-": standard input
-  std::string to{};                  // "perfetto", "html" or "folded"
-  std::string output{};              // empty: standard output
-  bool skip_bad_lines = false;
+  std::string to{};      // "perfetto", "html" or "folded"
+  std::string output{};  // empty: standard output
   std::string weight{};  // for "folded": "count" or "time"; empty: as the recording suggests
 };
 
-Result<> run_export(const ExportRequest& request);
+Result<> run_export(const InputRequest& input, const ExportRequest& request);
 
 }  // namespace proctap::cli

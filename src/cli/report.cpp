@@ -9,14 +9,16 @@
 
 namespace proctap::cli {
 
-Result<> run_report(const ReportRequest& request) {
+Result<> run_report(const InputRequest& input, const ReportRequest& request) {
   constexpr std::size_t kMaxTop = 10'000;
   if (request.top == 0 || request.top > kMaxTop) {
     return usage_error(fmt::format("--top {} is out of range", request.top),
                        fmt::format("give a number from 1 to {}", kMaxTop));
   }
+  const Result<report::Source> source = source_of(input);
+  PROCTAP_TRY(source);
   report::Findings findings(request.top);
-  const auto totals = report::read_recording({request.files, request.skip_bad_lines}, findings);
+  const auto totals = report::read_recording(*source, findings);
   PROCTAP_TRY(totals);
   findings.runs.set_read_totals(*totals);
   report::Destination out;
@@ -25,7 +27,7 @@ Result<> run_report(const ReportRequest& request) {
     report::write_json_report(findings, json);
     out.write("\n");
   } else {
-    out.write(report::text_report(findings, request.full));
+    out.write(report::text_report(findings, request.full, input.pids));
   }
   return out.commit();
 }

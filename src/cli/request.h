@@ -6,6 +6,7 @@
 
 #include "cli/export.h"
 #include "cli/report.h"
+#include "cli/show.h"
 #include "output/output.h"
 #include "proctap/options.h"
 
@@ -28,6 +29,8 @@ struct JobRequest {
 struct Request {
   Options options{};
   output::Settings output{};
+  InputRequest input{};
+  ShowRequest show{};
   ReportRequest report{};
   ExportRequest export_{};
   std::string config{};

@@ -79,14 +79,29 @@ Verb list_verb() {
            {"Some markers of a file", "proctap list -m 'gc__*' /usr/bin/python3"}}};
 }
 
+Verb show_verb() {
+  return {VerbId::show,
+          "show",
+          "print a recording, or a part of it",
+          "Reads JSON events from the files, or from standard input, and prints them as trace -t "
+          "would have, or as a smaller recording. It needs no privileges.",
+          Operands::files,
+          {group_of("Options", show_rows(), &Request::show),
+           group_of("Input", input_rows(), &Request::input)},
+          {{"What did one process do last?", "proctap show -p 4242 --last 10s events.jsonl"},
+           {"A minute, to pass on",
+            "proctap show --format json --since 03:14 --until 03:15 -o part.jsonl events.jsonl*"}}};
+}
+
 Verb report_verb() {
   return {VerbId::report,
           "report",
           "summarise a recording",
-          "Reads JSON events from the files, or from standard input, and shows loss, the process "
-          "tree, marker counts and span percentiles. It needs no privileges.",
+          "Reads JSON events from the files, or from standard input, and shows loss, deaths, the "
+          "process tree, marker counts and span percentiles. It needs no privileges.",
           Operands::files,
-          {group_of("Options", report_rows(), &Request::report)},
+          {group_of("Options", report_rows(), &Request::report),
+           group_of("Input", input_rows(), &Request::input)},
           {{"What happened?", "proctap report events.jsonl"},
            {"A rotated set, for a script", "proctap report --json events.jsonl*"}}};
 }
@@ -98,7 +113,8 @@ Verb export_verb() {
           "Reads JSON events from the files, or from standard input, and writes a timeline of "
           "processes, spans and markers, or their stacks. It needs no privileges.",
           Operands::files,
-          {group_of("Options", export_rows(), &Request::export_)},
+          {group_of("Options", export_rows(), &Request::export_),
+           group_of("Input", input_rows(), &Request::input)},
           {{"For Perfetto", "proctap export --to perfetto events.jsonl > trace.json"},
            {"For a browser", "proctap export --to html -o trace.html events.jsonl"},
            {"For a flame graph", "proctap export --to folded events.jsonl > stacks.txt"}}};
@@ -126,8 +142,8 @@ std::vector<const Option*> Verb::options() const {
 }
 
 std::span<const Verb> verbs() {
-  static const std::array kVerbs{trace_verb(),  collect_verb(), reload_verb(), list_verb(),
-                                 report_verb(), export_verb(),  doctor_verb()};
+  static const std::array kVerbs{trace_verb(), collect_verb(), reload_verb(), list_verb(),
+                                 show_verb(),  report_verb(),  export_verb(), doctor_verb()};
   return kVerbs;
 }
 

@@ -46,11 +46,12 @@ PID   TIME    CPU    RSS  STATUS        COMMAND
  12  300ms  225ms  2.00M  SIGSEGV core  cc -c bad.c
  10  1.00s  750ms  2.00M  exit 2        make -j2
 
-Critical path of pid 10, 1.00s
-PID   START    OWN  SHARE  COMMAND
- 10     0ns  100ms  10.0%  make -j2
- 11  10.0ms  800ms  80.0%  cc -c 'good file.c'
-... and 1 shorter step, 100ms in all; see --full
+Critical path
+PID   START   TIME   SHARE    OWN  COMMAND
+ 10     0ns  1.00s  100.0%  100ms  make -j2
+ 11  10.0ms  900ms   90.0%  800ms   `- cc -c 'good file.c'
+... and 1 more; see --full
+By program: cc 80.0%, as 10.0%, make 10.0%
 
 Slowest processes, by their own time
 PID    OWN   TIME    CPU  STATUS   COMMAND
@@ -127,6 +128,41 @@ def test_a_large_tree_shows_failures_and_says_what_it_leaves_out(proctap, tmp_pa
     assert [int(row.split()[0]) for row in rows[:-1]] == [10, 101, *range(402, 600)]
     assert rows[-1] == "... and 301 more; see --full"
     assert len(section(output_of(proctap, "report", "--full", path), "Process tree")) == 501
+
+
+def test_what_ended_a_build_is_not_hidden_by_the_tests_of_its_configure(proctap, tmp_path):
+    recording = Recording()
+    root = recording.spawn(0, 10, ["sh"])
+    configure = recording.spawn(MS, 11, ["configure"], root)
+    for pid in range(100, 150):
+        recording.exit(pid * MS + MS, recording.spawn(pid * MS, pid, ["test"], configure), code=1)
+    recording.exit(200 * MS, configure)
+    wrapper = recording.spawn(201 * MS, 12, ["gcc"], root)
+    recording.exit(990 * MS, recording.spawn(202 * MS, 13, ["cc1"], wrapper), code=1)
+    recording.exit(991 * MS, wrapper, code=1)
+    recording.exit(SECOND, root, code=2)
+    text = output_of(proctap, "report", "--top", 3, recording.end(SECOND).save(tmp_path / "a"))
+    assert [row.split()[0] for row in section(text, "Failures, earliest first")] == [
+        "13", "12", "10", "..."]
+    assert [row.split()[-1] for row in section(text, "Critical path")[:3]] == [
+        "sh", "configure", "cc1"]
+
+
+def test_the_critical_path_of_a_real_make(proctap, root, tmp_path):
+    (tmp_path / "Makefile").write_text("all: late\n\tsleep 0.01\nlate:\n\t./wait late\n")
+    (tmp_path / "wait").write_text('#!/bin/sh\nsleep 0.2\necho "$1"\n')
+    (tmp_path / "wait").chmod(0o755)
+    path = tmp_path / "a"
+    assert proctap.run("trace", "-o", path, "--", "make", "-j2", cwd=tmp_path).returncode == 0
+    report = report_of(proctap, path)
+    processes = {it["proc_id"]: it for it in report["processes"]}
+    steps = report["critical_path"]["steps"]
+    commands = [processes[it["proc_id"]]["command"] for it in steps]
+    assert commands == ["make -j2", "sh ./wait late", "sleep 0.2", "sleep 0.01"]
+    assert sum(it["own_ns"] for it in steps) == report["processes"][0]["duration_ns"]
+    script = processes[steps[1]["proc_id"]]
+    assert script["own_ns"] <= script["duration_ns"] - 200 * MS
+    assert script["rerun"] == f"(cd {tmp_path.resolve()} && /bin/sh ./wait late)"
 
 
 def test_loss_comes_first(proctap, tmp_path):

@@ -69,6 +69,27 @@ Dumps      1 of the flight recorder, with 41 events
     assert report["processes"][0]["duration_ns"] == 5 * SECOND
 
 
+def test_a_real_fault_and_a_real_kill(proctap, root, workdir, unique_name):
+    source = workdir / "till.c"
+    source.write_text("int ring(long at) { return at ? *(int*)at : 0; }\n"
+                      "int main(void) { return ring(0) + ring(8); }\n")
+    till = workdir / unique_name
+    subprocess.run(["gcc", "-O0", "-o", till, source], check=True)
+    script = f'ulimit -c 0; ./{unique_name}; sh -c "kill -9 $$"'
+    path = workdir / "a"
+    traced = proctap.run("trace", "-o", path, "-F", f"{unique_name}:ring(at:int)", "--env", "SHOP",
+                         "--", "sh", "-c", script, cwd=workdir, env={"SHOP": "a b"})
+    assert traced.returncode == 128 + 9
+    report = report_of(proctap, path)
+    fault, kill = report["deaths"]
+    assert re.match(r"used memory that is not mapped \(SIGSEGV, SEGV_MAPERR at 0x8\) in ring\+",
+                    fault["cause"])
+    assert [it["text"] for it in fault["last_events"]] == [
+        f"{unique_name}:ring at=0", f"{unique_name}:ring at=8"]
+    assert kill["cause"].startswith("was killed with SIGKILL by sh (pid ")
+    assert report["processes"][1]["rerun"] == f"(cd {workdir} && env 'SHOP=a b' ./{unique_name})"
+
+
 def test_each_cause_in_words(proctap, tmp_path):
     recording = Recording()
     script = {**recording.process(5, 0), "comm": "cleanup"}

@@ -1,5 +1,7 @@
 """What `proctap report` says of Erlang VMs."""
 
+import re
+
 import pytest
 
 from recording import MS, SECOND, Recording, output_of, report_of, section, with_erlang
@@ -67,6 +69,13 @@ def test_as_json(proctap, tmp_path):
         port_name="cat", offset_ns=10 * MS, duration_ns=300 * MS, unfinished=False)
     assert erlang["openers"] == [dict(vm, process="<0.84.0>", ports=1, drivers=["spawn"])]
     assert erlang["crashes"][1] == dict(vm, reason="killed", count=1, process="<0.93.0>")
+
+
+def test_sizes_that_a_tool_has_rewritten_as_floats(proctap, tmp_path):
+    path = with_erlang().save(tmp_path / "a")
+    expected = report_of(proctap, path)
+    path.write_bytes(re.sub(rb'(":\d+)([,}])', rb"\1.0\2", path.read_bytes()))
+    assert report_of(proctap, path) == expected
 
 
 def test_a_port_from_before_the_trace_has_its_true_driver_or_none(proctap, tmp_path):

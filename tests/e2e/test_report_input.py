@@ -1,4 +1,4 @@
-"""How `report` and `export` read a recording."""
+"""How `show`, `report` and `export` read a recording."""
 
 import gzip
 import itertools
@@ -132,6 +132,9 @@ def test_a_bad_line_is_named_or_skipped(proctap, tmp_path, line, cause):
     (b"", "there are no proctap events in"),
     (b"05:00:01.123 4242 sh exec ls\n", "--format json"),
     (json.dumps(build().lines[0], indent=2).encode(), "jq -c"),
+    (build().bytes().replace(b"\n", b"\r"), "carriage return"),
+    (json.dumps(build().lines).encode(), "one JSON array"),
+    (b"\xef\xbb\xbf" + json.dumps(build().lines, indent=2).encode(), "jq -c '.[]'"),
     (gzip.compress(build().bytes(), mtime=0), "zcat"),
     (build().bytes().decode().encode("utf-16"), "iconv"),
     (build().bytes().replace(b'"schema":1', b'"schema":2'), "a newer proctap"),

@@ -1,9 +1,11 @@
 """Reading the run of a collector whose jobs share their targets."""
 
 import json
+import signal
 
 import pytest
 
+from harness import parse_events
 from recording import MS, SECOND, Recording, frames, output_of, report_of, section
 
 pytestmark = pytest.mark.host_only
@@ -47,6 +49,26 @@ def test_a_process_counts_once_and_hits_stay_apart(proctap, tmp_path):
     assert [section(part, "Spans")[0].split()[0] for part in jobs[:2]] == ["10", "1"]
     assert section(jobs[2], "Markers") == ["- 2 0 0 beam:io"]
     assert "Jobs       all, slow\n" in head and head.startswith("Nothing was lost.")
+
+
+def test_a_real_collector_and_the_slice_of_one_job(proctap, service, programs, marker, tmp_path):
+    service.start(exe=marker, marker="test:tick(n:int)", signals=True,
+                  jobs={"all": {}, "late": {"where": "n > 1"}})
+    target = programs.start(marker)
+    target.ask("tick 3")
+    target.signal(signal.SIGKILL)
+    target.wait()
+    path = tmp_path / "a"
+    path.write_text("".join(json.dumps(event) + "\n" for event in service.stop()))
+    report = report_of(proctap, path)
+    assert [(it["pid"], it["alike"]) for it in report["deaths"]] == [(target.pid, [])]
+    assert (len(report["processes"]), report["signals"][0]["count"]) == (1, 1)
+    assert {it.get("job"): it["count"] for it in report["markers"]} == {
+        None: 0, "all": 3, "late": 1}
+    shown = proctap.run("show", "--format", "json", "--job", "late", path)
+    part = parse_events(shown.stdout.encode())
+    part.check_run()
+    assert part.of("marker").values("args") == [{"n": 2}] and len(part.of("exit")) == 1
 
 
 def test_a_target_that_one_job_lets_go_is_still_the_others(proctap, tmp_path):

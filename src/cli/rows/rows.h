@@ -10,6 +10,8 @@ namespace proctap::cli {
 options::Rows<output::Settings> output_rows();
 
 // recordings.cpp
+options::Rows<InputRequest> input_rows();
+options::Rows<ShowRequest> show_rows();
 options::Rows<ReportRequest> report_rows();
 options::Rows<ExportRequest> export_rows();
 

@@ -2,9 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdlib>
 #include <memory>
+#include <string_view>
 
 #include "output/format/buffer.h"
+#include "output/output.h"
 #include "proctap/event.h"
 
 namespace proctap::output {
@@ -29,6 +32,17 @@ class Formatter {
 std::unique_ptr<Formatter> json_formatter();
 std::unique_ptr<Formatter> text_formatter(bool colour);
 std::unique_ptr<Formatter> bare_formatter();
+
+// Text has colour on a terminal, unless NO_COLOR or TERM says otherwise.
+inline std::unique_ptr<Formatter> formatter_for(Format format, bool is_terminal) {
+  if (format == Format::json) return json_formatter();
+  if (format == Format::bare) return bare_formatter();
+  const auto variable = [](const char* name) -> std::string_view {
+    const char* const value = std::getenv(name);
+    return value != nullptr ? value : "";
+  };
+  return text_formatter(is_terminal && variable("NO_COLOR").empty() && variable("TERM") != "dumb");
+}
 
 // Whether `bare` shows this event on the output.
 inline bool is_message(const EventBody& body) {

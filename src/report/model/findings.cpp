@@ -2,9 +2,7 @@
 
 #include <tuple>
 
-#include "base/value_text.h"
 #include "report/model/ranking.h"
-#include "report/words.h"
 
 namespace proctap::report {
 
@@ -20,8 +18,7 @@ std::map<std::string, Program> Findings::programs() const {
   std::map<std::string, Program> programs;
   for (const ProcessRecord& process : processes.all()) {
     if (!process.ending) continue;
-    const std::optional<std::string>& exe = process.image->exe;
-    Program& program = programs[exe ? valid_utf8(base_name(*exe)) : process.comm];
+    Program& program = programs[process.program()];
     ++program.count;
     program.cpu_ns += process.cpu_ns().value_or(0);
   }

@@ -64,7 +64,7 @@ struct Findings final : Sink {
 
   // The `top` longest-lived of those that ended.
   [[nodiscard]] std::vector<const ProcessRecord*> slowest_processes() const;
-  // By the executable's base name; by the process's name where that is unknown.
+  // By ProcessRecord::program().
   [[nodiscard]] std::map<std::string, Program> programs() const;
   [[nodiscard]] std::uint64_t cpu_ns() const;
 };

@@ -75,10 +75,12 @@ std::vector<PathStep> OwnTime::critical_path() const {
   const ProcessRecord* const root = longest_root();
   if (root == nullptr) return {};
   std::vector<PathStep> steps;
-  // Each with the start of its part of the path, which is not before its parent's.
-  std::vector<std::pair<const ProcessRecord*, Moment>> pending{{root, root->start}};
+  // Each with the start of its part of the path, which is not before its parent's, and that
+  // parent's position.
+  std::vector<std::tuple<const ProcessRecord*, Moment, std::size_t>> pending{
+      {root, root->start, 0}};
   while (!pending.empty()) {
-    const auto [process, begin] = pending.back();
+    const auto [process, begin, parent] = pending.back();
     pending.pop_back();
     const Children& children = awaited_[process->index];
     std::int64_t own = 0;
@@ -91,11 +93,18 @@ std::vector<PathStep> OwnTime::critical_path() const {
       if (child->start == child->last_seen) continue;
       own += until - child->last_seen;
       until = std::max(child->start, begin);
-      pending.emplace_back(child, until);
+      pending.emplace_back(child, until, steps.size());
     }
-    steps.push_back({process, static_cast<std::uint64_t>(own + until - begin)});
+    steps.push_back({process, parent, static_cast<std::uint64_t>(process->last_seen - begin),
+                     static_cast<std::uint64_t>(own + until - begin)});
   }
   return steps;
+}
+
+std::map<std::string, std::uint64_t> by_program(const std::vector<PathStep>& steps) {
+  std::map<std::string, std::uint64_t> programs;
+  for (const PathStep& step : steps) programs[step.process->program()] += step.own_ns;
+  return programs;
 }
 
 }  // namespace proctap::report

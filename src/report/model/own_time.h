@@ -4,6 +4,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
+#include <string>
 #include <vector>
 
 #include "report/model/processes.h"
@@ -12,7 +14,9 @@ namespace proctap::report {
 
 struct PathStep {
   const ProcessRecord* process;
-  std::uint64_t own_ns;  // the part of the path on which no child of it is
+  std::size_t parent;         // the position of its parent's step; the root has its own
+  std::uint64_t duration_ns;  // its part of the path
+  std::uint64_t own_ns;       // the same, less its children's parts
 };
 
 class OwnTime {
@@ -27,8 +31,8 @@ class OwnTime {
   [[nodiscard]] std::vector<const ProcessRecord*> slowest(std::size_t most) const;
 
   // The chain that decided when the longest tree ended, by start: its root, the child that ended
-  // last, the one that ended last before that one began, and so on, within each of them too. The
-  // steps add up to the root's life. Empty if no process that ended has waited for another.
+  // last, the one that ended last before that one began, and so on, within each of them too. Their
+  // own times add up to the root's life. Empty if no process that ended has waited for another.
   [[nodiscard]] std::vector<PathStep> critical_path() const;
 
  private:
@@ -44,5 +48,8 @@ class OwnTime {
   std::vector<std::uint64_t> own_;
   std::vector<std::uint64_t> tree_cpu_ns_;
 };
+
+// The own times of the steps, by the names of their programs.
+std::map<std::string, std::uint64_t> by_program(const std::vector<PathStep>& steps);
 
 }  // namespace proctap::report

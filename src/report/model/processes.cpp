@@ -189,6 +189,10 @@ bool ProcessRecord::ended_routinely() const {
                                 signal == "SIGUSR1" || signal == "SIGUSR2");
 }
 
+std::string ProcessRecord::program() const {
+  return image->exe ? valid_utf8(base_name(*image->exe)) : comm;
+}
+
 std::string ProcessRecord::command() const {
   if (!title.empty()) return title;
   if (inherited && !failed_exec.empty())

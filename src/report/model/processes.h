@@ -108,6 +108,8 @@ struct ProcessRecord {
 
   // "exit 2", "SIGKILL", "running" and so on.
   [[nodiscard]] std::string status() const;
+  // The base name of its executable, or its own name where that is unknown.
+  [[nodiscard]] std::string program() const;
   // Its title or its command line, in one line that may hold the target's own bytes.
   [[nodiscard]] std::string command() const;
 };

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <bit>
 #include <charconv>
 #include <csignal>
 #include <forward_list>
@@ -343,6 +344,10 @@ class FieldReader {
 
   Value argument(const Json& value) {
     if (value.kind() > Kind::string) return {ValueState::whole, 0, keep(value.display())};
+    if (value.is_whole_real()) {
+      return {ValueState::whole,
+              std::bit_cast<std::uint64_t>(static_cast<double>(value.natural()))};
+    }
     const std::string name = partial_.is_null() ? "" : fmt::format("args.{}", value.key());
     return {state_of(value, name), value.bits(), original(value, raw_[name])};
   }

@@ -6,7 +6,7 @@
 //
 // A line does not say all that the tracer knew. A marker has no message, and its parameters' types
 // are guessed from each line's values: pointers and bytes stay the strings that they were written
-// as, and a real with no fraction becomes an integer. An `exit` has no parent's start time.
+// as, and a real such as 1e+17 becomes an integer. An `exit` has no parent's start time.
 #pragma once
 
 #include <cstdint>

@@ -31,7 +31,10 @@ class JsonBuilder {
   bool number_float(double value, const std::string& written) {
     // Tools that hold numbers as doubles, such as jq 1.6, write large integers as 1e+17.
     if (value >= 0 && value < 0x1p63 && std::floor(value) == value) {
-      return add(Json::Kind::natural, static_cast<std::uint64_t>(value));
+      // No field of the line itself is a float, so such a tool has been at work.
+      has_rewritten_integers_ = has_rewritten_integers_ || depth_ == 1;
+      return add(Json::Kind::natural, static_cast<std::uint64_t>(value),
+                 has_rewritten_integers_ ? "" : keep(written));
     }
     return add(Json::Kind::real, std::bit_cast<std::uint64_t>(value), keep(written));
   }
@@ -96,6 +99,7 @@ class JsonBuilder {
   std::string_view key_;
   std::array<std::size_t, kMaxNesting> open_{};
   std::size_t depth_ = 0;
+  bool has_rewritten_integers_ = false;
   std::optional<JsonFault> fault_;
 };
 

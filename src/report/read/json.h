@@ -42,6 +42,11 @@ class Json {
     return kind_ == Kind::natural ? std::optional(bits_) : std::nullopt;
   }
 
+  // A whole number that was written with a point, as proctap writes a float: "2.0".
+  [[nodiscard]] bool is_whole_real() const {
+    return kind_ == Kind::natural && text_.ends_with(".0");
+  }
+
   // A boolean or a number as Value::bits holds it.
   [[nodiscard]] std::uint64_t bits() const { return bits_; }
 

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/errors.h"
+#include "base/text.h"
 
 namespace proctap::report {
 namespace {
@@ -29,22 +30,32 @@ constexpr std::array kEncodings{
     Encoding{"{\0\"\0"sv, "UTF-16, not UTF-8", "iconv -f UTF-16LE -t UTF-8"},
 };
 
-Result<> check_encoding(std::string_view head) {
-  for (const Encoding& encoding : kEncodings) {
-    if (head.starts_with(encoding.magic)) {
-      return Error{fmt::format("it is {}", encoding.name),
-                   fmt::format("pipe it in: {} FILE | proctap ...", encoding.decoder)};
-    }
-  }
-  return {};
-}
-
 std::string_view stripped(std::string_view line) {
   constexpr std::string_view kPadding = " \t\r\0"sv;
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
   line.remove_prefix(std::min(line.find_first_not_of(kPadding), line.size()));
   return line.substr(0, line.find_last_not_of(kPadding) + 1);
+}
+
+Result<> check_form(std::string_view head) {
+  for (const Encoding& encoding : kEncodings) {
+    if (head.starts_with(encoding.magic)) {
+      return Error{fmt::format("it is {}", encoding.name),
+                   fmt::format("pipe it in: {} FILE | proctap ...", encoding.decoder)};
+    }
+  }
+  const std::string_view text = stripped(head);
+  const std::string_view first_line = text.substr(0, text.find('\n'));
+  if (first_line.starts_with('{') && first_line.find("}\r") < first_line.rfind('{')) {
+    return Error{"its lines end in a carriage return, and not in a line feed",
+                 R"(pipe it in: tr '\r' '\n' < FILE | proctap ...)"};
+  }
+  if (text.starts_with('[') && trim(text.substr(1)).starts_with('{')) {
+    return Error{"it is one JSON array, and a recording has one object on each line",
+                 "pipe it in: jq -c '.[]' FILE | proctap ..."};
+  }
+  return {};
 }
 
 }  // namespace
@@ -58,7 +69,7 @@ Result<> LineReader::fill() {
   buffer_.resize(searched_ + static_cast<std::size_t>(got));
   ended_ = got == 0;
   const bool first = std::exchange(bytes_read_, bytes_read_ + static_cast<std::size_t>(got)) == 0;
-  return first ? check_encoding(buffer_) : Result<>();
+  return first ? check_form(buffer_) : Result<>();
 }
 
 Result<TextLine> LineReader::next() {

@@ -25,8 +25,12 @@ class LineReader {
  public:
   explicit LineReader(int fd) : fd_(fd) {}
 
-  // Fails for what is plainly no recording: compressed data or UTF-16.
+  // Fails for what is plainly no recording: compressed data, UTF-16, lines that end in a carriage
+  // return alone, or one JSON array.
   Result<TextLine> next();
+
+  // Whether the end of a line has been read ahead, so that next() is not likely to wait.
+  [[nodiscard]] bool has_line() const { return buffer_.find('\n', searched_) != std::string::npos; }
 
   [[nodiscard]] std::uint64_t bytes_read() const { return bytes_read_; }
 

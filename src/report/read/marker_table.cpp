@@ -13,6 +13,7 @@ ArgType type_of(const Json& value) {
     case Json::Kind::boolean: return ArgType::boolean;
     case Json::Kind::negative: return ArgType::integer;
     case Json::Kind::natural:
+      if (value.is_whole_real()) return ArgType::real;
       return value.natural() <= kMaxSigned ? ArgType::integer : ArgType::unsigned_integer;
     case Json::Kind::real: return ArgType::real;
     default: return ArgType::str;

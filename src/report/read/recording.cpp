@@ -14,6 +14,8 @@
 #include "report/read/line_reader.h"
 #include "report/read/progress.h"
 #include "report/read/seen_lines.h"
+#include "report/read/slice.h"
+#include "report/read/window.h"
 
 namespace proctap::report {
 namespace {
@@ -45,7 +47,7 @@ void ignore_first_interrupt() {
 
 class Reading {
  public:
-  Reading(const Source& source, Sink& sink, std::optional<std::uint64_t> size)
+  Reading(const Source& source, LineSink& sink, std::optional<std::uint64_t> size)
       : source_(source), sink_(sink), progress_(size) {}
 
   Result<> read(const Input& input) {
@@ -53,11 +55,12 @@ class Reading {
     has_events_ = false;
     LineReader reader(input.file.get());
     while (!sink_.closed()) {
+      if (!input.size && !reader.has_line()) sink_.flush();
       const Result<TextLine> line = reader.next();
       if (!line) return line.error().within(name_);
       if (line->kind == TextLine::Kind::end) break;
       PROCTAP_TRY(take(*line));
-      progress_.show(bytes_before_ + reader.bytes_read(), events_);
+      if (source_.shows_progress) progress_.show(bytes_before_ + reader.bytes_read(), events_);
     }
     bytes_before_ += reader.bytes_read();
     return judge_cut_line(true);
@@ -94,12 +97,13 @@ class Reading {
     }
     has_events_ = true;
     const bool changes_run = start != nullptr && seen_.switch_to_run(start->run_id);
-    if (seq && !seen_.add(*seq)) {
-      if (!changes_run) return {};
-      ++totals_.repeated_starts;
-    }
+    const bool seen = seq && !seen_.add(*seq);
+    if (seen && !changes_run) return {};
+    if (seen) ++totals_.repeated_starts;
     ++(event ? events_ : totals_.unknown_events);
-    if (event) sink_.write(*event);
+    const bool repeat = event && !std::holds_alternative<event::Marker>(event->body) &&
+                        parser_.root()["repeat"].is_true();
+    sink_.take({event ? &*event : nullptr, seq, repeat, seen, line.text});
     return {};
   }
 
@@ -114,7 +118,7 @@ class Reading {
     const std::optional<std::uint64_t> number = std::exchange(cut_line_, std::nullopt);
     if (!number) return {};
     if (!run_ended) return complain(*number, "its JSON stops short");
-    ++totals_.torn_lines;
+    if (sink_.minds_next()) ++totals_.torn_lines;
     return {};
   }
 
@@ -128,7 +132,7 @@ class Reading {
     if (!source_.skip_bad_lines) {
       return Error{message, std::string(has_events_ ? kMendHint : kFormatHint)};
     }
-    ++totals_.bad_lines;
+    if (sink_.minds_next()) ++totals_.bad_lines;
     if (++warnings_ <= kMaxWarnings) {
       progress_.clear();
       print_warning({message, warnings_ == kMaxWarnings ? "further ones are only counted" : ""});
@@ -137,7 +141,7 @@ class Reading {
   }
 
   const Source& source_;
-  Sink& sink_;
+  LineSink& sink_;
   Progress progress_;
   JsonParser parser_;
   Decoder decoder_;
@@ -151,20 +155,55 @@ class Reading {
   bool has_events_ = false;  // in the present file
 };
 
-}  // namespace
+class EventsOnly final : public LineSink {
+ public:
+  explicit EventsOnly(Sink& sink) : sink_(sink) {}
 
-Result<ReadTotals> read_recording(const Source& source, Sink& sink) {
-  const Result<std::vector<Input>> inputs = open_inputs(source.files);
-  PROCTAP_TRY(inputs);
-  if (std::ranges::any_of(*inputs, &Input::is_pipe)) ignore_first_interrupt();
-  Reading reading(source, sink, total_size(*inputs));
-  for (const Input& input : *inputs) PROCTAP_TRY(reading.read(input));
+  void take(const RecordedLine& line) override {
+    if (line.event != nullptr) sink_.write(*line.event);
+  }
+  [[nodiscard]] bool closed() const override { return sink_.closed(); }
+
+ private:
+  Sink& sink_;
+};
+
+Result<ReadTotals> read_inputs(const Source& source, const std::vector<Input>& inputs,
+                               LineSink& sink) {
+  Reading reading(source, sink, total_size(inputs));
+  for (const Input& input : inputs) PROCTAP_TRY(reading.read(input));
   if (reading.events() == 0) {
     return Error{fmt::format("there are no proctap events in {}",
-                             inputs->size() == 1 ? inputs->front().name : "these files"),
+                             inputs.size() == 1 ? inputs.front().name : "these files"),
                  "make a recording with `proctap trace -o FILE ...`"};
   }
   return reading.totals();
+}
+
+}  // namespace
+
+Result<ReadTotals> read_recording(const Source& source, LineSink& sink) {
+  Result<std::vector<Input>> inputs = open_inputs(source.files);
+  PROCTAP_TRY(inputs);
+  if (std::ranges::any_of(*inputs, &Input::is_pipe)) ignore_first_interrupt();
+  if (source.filter.is_empty()) return read_inputs(source, *inputs, sink);
+
+  const Result<Window> window = window_of(source.filter, *inputs);
+  PROCTAP_TRY(window);
+  Slice slice(source.filter, *window, sink);
+  Result<ReadTotals> totals = read_inputs(source, *inputs, slice);
+  if (!totals || sink.closed()) return totals;
+  PROCTAP_TRY(slice.finish());
+  totals->missing_lines = slice.missing_lines();
+  totals->repeated_starts = 0;
+  sink.flush();
+  for (const Error& warning : slice.warnings()) print_warning(warning);
+  return totals;
+}
+
+Result<ReadTotals> read_recording(const Source& source, Sink& sink) {
+  EventsOnly events(sink);
+  return read_recording(source, events);
 }
 
 }  // namespace proctap::report

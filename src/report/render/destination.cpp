@@ -86,6 +86,8 @@ void Destination::flush() {
   buffer_.clear();
 }
 
+bool Destination::is_terminal() const { return ::isatty(file_ ? file_.get() : STDOUT_FILENO) != 0; }
+
 Result<> Destination::commit() {
   flush();
   if (!closed() && nameless_) {

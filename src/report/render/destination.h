@@ -27,6 +27,10 @@ class Destination {
 
   void write(std::string_view text);
 
+  void flush();
+
+  [[nodiscard]] bool is_terminal() const;
+
   // True once a write has failed or the reader has gone: there is no point in going on.
   [[nodiscard]] bool closed() const { return failure_ != 0; }
 
@@ -34,8 +38,6 @@ class Destination {
   Result<> commit();
 
  private:
-  void flush();
-
   Fd file_;  // none for standard output
   std::string path_ = "standard output";
   std::string temporary_;

@@ -85,7 +85,13 @@ void write_critical_path(const std::vector<PathStep>& steps, JsonWriter& json) {
   write_ids(root, json.open_object()).field("duration_ns", root.duration(0));
   json.key("steps").open_array();
   for (const PathStep& step : steps) {
-    write_ids(*step.process, json.line().open_object()).field("own_ns", step.own_ns).close();
+    write_ids(*step.process, json.line().open_object()).field("own_ns", step.own_ns);
+    json.field("duration_ns", step.duration_ns).close();
+  }
+  json.close().key("programs").open_array();
+  const auto programs = by_program(steps);
+  for (const auto* row : highest(programs, programs.size(), [](auto& it) { return it.second; })) {
+    json.line().open_object().field("name", row->first).field("own_ns", row->second).close();
   }
   json.close().close();
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/joined.h"
 #include "report/model/own_time.h"
 #include "report/render/sections.h"
 #include "report/render/text_parts.h"
@@ -12,6 +13,7 @@ namespace {
 
 constexpr std::size_t kTreeRows = 200;
 constexpr std::size_t kDeepestIndent = 8;
+constexpr std::size_t kPathPrograms = 5;
 
 std::string indent(std::size_t depth) {
   if (depth <= kDeepestIndent) return std::string(depth, ' ') + (depth > 0 ? "`- " : "");
@@ -35,6 +37,33 @@ std::vector<bool> choose_rows(const std::vector<TreeNode>& tree, std::size_t row
     for (; !line.empty() && rows > 0; line.pop_back(), --rows) chosen[line.back()] = true;
   }
   return chosen;
+}
+
+// The root and the longest steps, but for those that do little else than wait for one child.
+std::vector<bool> choose_steps(const std::vector<PathStep>& steps, std::size_t rows) {
+  std::vector<bool> is_wrapper(steps.size());
+  for (const PathStep& step : steps) {
+    if (step.parent != 0 && step.duration_ns > steps[step.parent].duration_ns / 10 * 9) {
+      is_wrapper[step.parent] = true;
+    }
+  }
+  const auto position = [&](const PathStep& step) { return &step - steps.data(); };
+  const auto interest = [&](const PathStep& step) {
+    return is_wrapper[position(step)] ? 0 : step.duration_ns;
+  };
+  std::vector<bool> chosen(steps.size());
+  for (const PathStep* step : highest(steps, rows, interest)) chosen[position(*step)] = true;
+  return chosen;
+}
+
+// By index, whether a process has an ancestor that ended without failing.
+std::vector<bool> under_success(const std::vector<TreeNode>& tree) {
+  std::vector<bool> under(tree.size());
+  for (const auto& [process, parent, depth] : tree) {
+    under[process->index] =
+        parent != nullptr && (under[parent->index] || (parent->ending && !parent->failed()));
+  }
+  return under;
 }
 
 class ProcessText : Sections {
@@ -92,6 +121,11 @@ class ProcessText : Sections {
     std::ranges::stable_sort(failed, {}, &ProcessRecord::last_seen);
     const std::size_t shown = std::min(failed.size(), limit(findings_.top));
     if (shown == 0) return;
+    // The hundreds of tests that fail in a configure script must not hide what ended the build.
+    const std::vector<bool> was_handled = under_success(findings_.processes.tree());
+    std::stable_partition(failed.begin(), failed.end(),
+                          [&](auto* it) { return !was_handled[it->index]; });
+    std::ranges::stable_sort(std::span(failed).first(shown), {}, &ProcessRecord::last_seen);
     Table table = process_headings();
     for (std::size_t i = 0; i < shown; ++i) table.add(process_cells(*failed[i], 0));
     section("Failures, earliest first", table, failed.size() - shown);
@@ -128,24 +162,28 @@ class ProcessText : Sections {
   void critical_path() {
     const std::vector<PathStep> steps = own_time_.critical_path();
     if (steps.empty()) return;
-    const ProcessRecord& root = *steps.front().process;
-    const std::uint64_t whole = root.duration(0);
-    auto shown = highest(steps, limit(findings_.top), [](const auto& step) { return step.own_ns; });
-    std::ranges::sort(shown);
-    std::uint64_t rest = whole;
-    Table table({">PID", ">START", ">OWN", ">SHARE", "COMMAND"});
-    for (const PathStep* step : shown) {
-      const Moment start = std::max(step->process->start, root.start);
-      table.add({std::to_string(step->process->pid),
-                 duration_text(static_cast<std::uint64_t>(start - root.start)),
-                 duration_text(step->own_ns), share_cell(step->own_ns, whole),
-                 step->process->command()});
-      rest -= step->own_ns;
+    const PathStep& root = steps.front();
+    const std::vector<bool> chosen =
+        full_ ? std::vector(steps.size(), true) : choose_steps(steps, findings_.top);
+    std::vector<std::size_t> depths(steps.size());  // among the chosen, for a step's children
+    Table table({">PID", ">START", ">TIME", ">SHARE", ">OWN", "COMMAND"});
+    for (std::size_t i = 0; i < steps.size(); ++i) {
+      const auto& [process, parent, duration_ns, own_ns] = steps[i];
+      const std::size_t depth = depths[parent];
+      depths[i] = depth + (chosen[i] ? 1 : 0);
+      if (!chosen[i]) continue;
+      const auto end = static_cast<std::uint64_t>(process->last_seen - root.process->start);
+      table.add({std::to_string(process->pid), duration_text(end - duration_ns),
+                 duration_text(duration_ns), share_cell(duration_ns, root.duration_ns),
+                 duration_text(own_ns), indent(depth) + process->command()});
     }
-    section(fmt::format("Critical path of pid {}, {}", root.pid, duration_text(whole)), table, 0);
-    if (shown.size() == steps.size()) return;
-    text_ += fmt::format("... and {}, {} in all; see --full\n",
-                         counted(steps.size() - shown.size(), "shorter step"), duration_text(rest));
+    section("Critical path", table, static_cast<std::size_t>(std::ranges::count(chosen, false)));
+    const auto programs = by_program(steps);
+    std::vector<std::string> shares;
+    for (const auto* row : highest(programs, kPathPrograms, [](auto& it) { return it.second; })) {
+      shares.push_back(fmt::format("{} {}", row->first, share_cell(row->second, root.duration_ns)));
+    }
+    if (programs.size() > 1) text_ += wrapped("By program: ", joined(shares, ", "));
   }
 
   void slowest() {
