@@ -23,7 +23,7 @@ bpf_objects = []
 foreach unit : [
   'shared/common', 'shared/inquire', 'hold/hold',
   'marker/marker', 'marker/memory', 'marker/filter', 'marker/spans', 'marker/stack', 'marker/stats',
-  'marker/stats_keys', 'marker/calls', 'marker/beam', 'marker/beam_ids', 'marker/io', 'marker/io_texts',
+  'marker/stats_keys', 'marker/calls', 'marker/statements', 'marker/beam', 'marker/beam_ids', 'marker/io', 'marker/io_texts',
 ]
   name = unit.split('/')[1]
   bpf_objects += custom_target(

@@ -80,6 +80,13 @@ static __always_inline void* find_by_spec(void* holder, const __u32* id) {
 
 SPEC_MAP(struct wire_spec) specs SEC(".maps") __weak;
 
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(max_entries, 1);
+  __type(key, struct wire_span_key);
+  __type(value, struct wire_open_span);
+} open_spans SEC(".maps") __weak;
+
 // What became of a hit: one of these, or the wire_stage at which it was lost.
 // One that neither begins nor ends a call of its function is IGNORED, and is not counted at all.
 enum outcome { SENT = WIRE_STAGES, FILTERED, COUNTED, IGNORED };
@@ -99,6 +106,12 @@ int is_step_of_call(__u32 slot);                               // calls.bpf.c
 int is_call_open(__u32 slot);                                  // spans.bpf.c
 int start_span(__u32 slot);                                    // spans.bpf.c
 int end_span(__u32 slot);                                      // spans.bpf.c
+int end_span_at_key(__u32 slot, __u32 wanted);                 // spans.bpf.c
+int give_up_span(__u32 slot);                                  // spans.bpf.c
+int make_span_key(__u32 slot, const struct wire_spec* spec);   // spans.bpf.c
+int begins_statement(__u32 slot, const struct wire_spec* spec);  // statements.bpf.c
+int follow_statement(__u32 slot, const struct wire_spec* spec);  // statements.bpf.c
+int count_other_hit(__u32 marker, __u32 outcome);                // marker.bpf.c
 
 static __always_inline struct hit* hit_in(__u32 slot) {
   return bpf_map_lookup_elem(&marker_slots, &slot);

@@ -112,6 +112,10 @@ static __always_inline int handle_hit(struct hit* hit, const struct wire_spec* s
   }
   const bool in_span = settings.spans && (spec->flags & (WIRE_STARTS_SPAN | WIRE_ENDS_SPAN));
   hit->used = in_span ? sizeof(struct wire_span) : 0;
+  if (in_span && spec->statement_step > WIRE_STATUS) {
+    follow_statement(hit->slot, spec);
+    return IGNORED;
+  }
   if (settings.beam && spec->flags & WIRE_IN_BEAM && !read_beam_registers(hit->slot)) {
     return IGNORED;
   }
@@ -126,6 +130,7 @@ static __always_inline int handle_hit(struct hit* hit, const struct wire_spec* s
   if (spec->flags & WIRE_IN_CALL && !is_step_of_call(hit->slot)) return IGNORED;
   if (in_span) {
     if (settings.stats) begin_counting(hit);
+    if (spec->statement_step && !begins_statement(hit->slot, spec)) return IGNORED;
     return spec->flags & WIRE_STARTS_SPAN ? start_span(hit->slot) : end_span(hit->slot);
   }
   if (!is_wanted(hit->slot, spec)) return FILTERED;

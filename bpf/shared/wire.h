@@ -32,6 +32,7 @@ enum wire_limit {
   WIRE_TEXT = 128,  // of a --where value, and the most of a text that is read in one step
   WIRE_KEYS = 4,    // the names in --by
   WIRE_SPAN_LEVELS = 512,
+  WIRE_SPAN_KEYS = 8,
   WIRE_SLOTS = 1024,
   WIRE_PROCESS_WORKSPACE = 64 * 1024,  // what a process slot needs besides argv
   WIRE_HIT_WORKSPACE = 3072,           // what a marker slot needs besides strings
@@ -44,7 +45,7 @@ enum wire_type {
   WIRE_SPAN_START,      // wire_header, wire_span, arguments, frames
   WIRE_SPAN_END,        // the same
   WIRE_SPAN_CANCEL,     // wire_header, wire_span: the span ended but is filtered out
-  WIRE_SPAN_DISPLACED,  // wire_header, wire_span: a start that is filtered out displaced the span
+  WIRE_SPAN_DISPLACED,  // wire_header, wire_span: the span is unfinished
   WIRE_FORK,            // wire_process
   WIRE_EXEC,            // wire_process
   WIRE_PRESENT,         // wire_process
@@ -312,23 +313,39 @@ struct wire_key {
   __u8 arg, kind;
 };
 
+// A marker's part in a postgresql:statement span. src/sites/statement.h has the markers.
+enum wire_statement_step {
+  WIRE_NO_STATEMENT,
+  WIRE_STATUS,
+  WIRE_QUERY_STARTS,
+  WIRE_QUERY_ENDS,
+  WIRE_PORTAL_STARTS,
+  WIRE_PORTAL_ENDS,
+  WIRE_WAIT_STARTS,
+  WIRE_WAIT_ENDS,
+  WIRE_COMMITS,
+  WIRE_ABORTS,
+};
+
 // How to handle a hit; sites that are alike share one.
 struct wire_spec {
   __u32 marker;
   __u32 series;  // the span that the marker belongs to, or else the marker
   __u8 flags;
   __u8 arg_count;
-  __u8 key_arg;
+  __u8 statement_step;
   __u8 has_row;    // with --stats, a marker's count of hits is not enough
   __u32 is_plain;  // all arguments are numbers in whole registers or constants; no flag is set
   struct wire_key by[WIRE_KEYS], sum;
-  __u8 padding[6];
+  __u8 crosses_processes;  // the span may end in another process than it began in
+  __u8 padding[5];
+  __u8 key_args[WIRE_SPAN_KEYS];  // those that pair a span's ends, each plus 1; then zeros
   struct wire_arg args[WIRE_ARGS];
   __s32 hops[WIRE_ARGS][WIRE_HOPS];
   struct wire_call call;
   struct wire_beam_site beam;
 };
-WIRE_SIZE(wire_spec, 440);
+WIRE_SIZE(wire_spec, 448);
 
 // Each hit adds to one of these.
 struct wire_hits {
@@ -338,8 +355,8 @@ struct wire_hits {
 // ---- Spans and statistics ----
 
 struct wire_span_key {
-  __u64 owner;  // the thread, or a digest of the key argument
-  __u32 tgid;
+  __u64 owner;        // the thread, or a digest of the key arguments
+  __u32 tgid;         // 0 in the entry that tells other processes which one has the span
   __u32 incarnation;  // tells apart the programs that one tgid has run
   __u32 series;
   __u32 level;  // of nesting, folded into WIRE_SPAN_LEVELS
@@ -377,13 +394,27 @@ struct wire_row {
 
 enum wire_fate { WIRE_KEPT, WIRE_FILTERED, WIRE_DROPPED };
 
+// How far a postgresql:statement has come.
+enum wire_statement_flag {
+  WIRE_IS_TENTATIVE = 1 << 0,  // it may be only prepared, or no client's statement at all
+  WIRE_IS_SIMPLE = 1 << 1,
+  WIRE_HAS_RUN = 1 << 2,
+  WIRE_HAS_FAILED = 1 << 3,
+  WIRE_IS_WAITING = 1 << 4,
+};
+
 struct wire_open_span {
   __u64 start_ns;
   __u32 depth;  // at level 0: how many spans are open; above it: the unfolded level
   __u8 fate;
   __u8 by_thread;
-  __u16 held;    // a bit for each condition of --where that the start has remembered
-  __u64 caller;  // of a function: the lower half of its return address
+  __u16 held;      // a bit for each condition of --where that the start has remembered
+  __u8 statement;  // wire_statement_flag; 0 for other spans
+  __u8 portals;    // of a statement: how many are running
+  __u8 padding[6];
+  // Of a function: the lower half of its return address. Of a statement: a digest of its text.
+  __u64 caller;
+  __u64 ended_ns;  // of a statement: when its work so far ended; 0 while it goes on
   struct wire_row row;
 };
 

@@ -6,6 +6,7 @@
 
 #include "base/errors.h"
 #include "catalog/function_pattern.h"
+#include "catalog/postgresql.h"
 #include "hits/row_keys.h"
 #include "process/rules.h"
 
@@ -78,9 +79,9 @@ catalog::SiteSignature Planner::signature_of(const Site& site) const {
   } else if (!site.is_hidden()) {
     meaning = selection_.signature_of(site);
   }
-  if (const CallStep* step = site.step(); step != nullptr && step->in_span) {
-    meaning.signature.span = {
-        .name = site.name, .is_start = step->kind == CallStep::Kind::entry, .nests = false};
+  if (site.is_in_own_span()) {
+    const bool is_start = site.step() == nullptr || site.step()->kind == CallStep::Kind::entry;
+    meaning.signature.span = {.name = site.name, .is_start = is_start, .nests = false};
   }
   return meaning;
 }
@@ -119,7 +120,7 @@ Plan Planner::plan(const CodeFile& file) {
     catalog::SiteSignature meaning = signature_of(*site);
     if (meaning.warning) emitter_->warn(*meaning.warning);
     if (auto& span = meaning.signature.span;
-        span && (site->step() == nullptr || !site->step()->in_span) &&
+        span && !site->is_in_own_span() &&
         (!options_.spans || !names.contains({site->provider, span->partner}))) {
       span.reset();
     }
@@ -195,10 +196,14 @@ Result<std::shared_ptr<const Spec>> Planner::specify(const Site& site,
   const auto marker = table_->marker_id(site.provider, site.name);
   PROCTAP_TRY(marker);
   Spec spec{
-      .wire = {.marker = *marker, .key_arg = WIRE_NO_ARG},
+      .wire = {.marker = *marker},
       .info = table_->intern({0, site.provider, site.name, signature.parameters, signature.message,
                               site.function ? site.function->module : ""})};
   for (const Parameter& parameter : signature.parameters) argument_names_.insert(parameter.name);
+  for (std::size_t i = 0; options_.mask_literals && i < signature.parameters.size(); ++i) {
+    spec.masked[i] = catalog::holds_sql(site, signature.parameters[i]);
+  }
+  has_masked_ |= spec.masked.any();
   hits::encode_arguments(spec, meaning.operands, shift);
   const CallStep* step = site.step();
   if (step != nullptr) hits::encode_call_step(spec, *step);
@@ -207,9 +212,7 @@ Result<std::shared_ptr<const Spec>> Planner::specify(const Site& site,
   hits::Series series{site.provider, site.name, false, *marker};
   if (const auto& role = signature.span) {
     series = {site.provider, role->name, true};
-    spec.wire.flags |= static_cast<__u8>(role->is_start ? WIRE_STARTS_SPAN : WIRE_ENDS_SPAN);
-    if (role->nests) spec.wire.flags |= WIRE_NESTS;
-    spec.wire.key_arg = static_cast<__u8>(role->key.value_or(WIRE_NO_ARG));
+    hits::encode_span_role(spec, *role);
     has_span_ = true;
   }
   // A pass is never counted, and so needs no series.
@@ -234,6 +237,10 @@ Result<> Planner::check_fit(bool final) const {
   PROCTAP_TRY(hits::check_row_names(options_, known, [this](const std::string& name) {
     return !argument_names_.contains(name);
   }));
+  if (options_.mask_literals && !has_masked_) {
+    emitter_->warn({"--mask-literals: no chosen marker or function has SQL, so nothing is masked",
+                    "name the text argument that holds it query or sql"});
+  }
   if (options_.spans && !has_span_ && !matched_.empty()) {
     emitter_->warn({"--spans: no two chosen markers make a pair, so they stay plain markers",
                     "choose both ends, as in -m 'query__*'"});

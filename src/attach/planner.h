@@ -98,7 +98,7 @@ class Planner {
   std::set<std::string> seen_markers_, seen_paths_, argument_names_;
   std::optional<Error> mistake_;
   std::map<std::size_t, Error> refusals_;  // by the marker pattern that chose a skipped site
-  bool has_span_ = false;
+  bool has_span_ = false, has_masked_ = false;
   bool awaits_plugins_ = false;  // a program may load some that have chosen sites
 };
 

@@ -19,6 +19,10 @@ struct Definition {
   std::bitset<kMaxArguments> typed_by_note{};  // parameters whose declared type is not known
   bool exact_only = false;                     // no glob may choose it: arming it can do harm
   bool is_glob = false;
+  bool is_alternative = false;  // says nothing of a site with another number of operands
+  // From a catalog of spans alone. It has only `signature.span`, whose key is in `key_names`.
+  bool is_span_only = false;
+  std::vector<std::string> key_names{};
 };
 
 // By provider, each in the order of its file.
@@ -33,7 +37,11 @@ const std::vector<Definition>& builtin_definitions(std::string_view provider);
 
 bool is_builtin_provider(std::string_view provider);
 
+// Those of the catalog that proctap ships for --defs under that provider's name. Empty if none.
+const std::vector<Definition>& shipped_definitions(std::string_view provider);
+
 // A JSON catalog or a DTrace provider file, told apart by content. Errors start with "path:line".
+// `path` may also be the name of a shipped catalog, unless a file that is no program has that name.
 Result<Catalog> read_catalog(const std::string& path);
 
 // The errors of these three start with the number of the line.

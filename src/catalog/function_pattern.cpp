@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "catalog/beam_query.h"
 #include "catalog/pattern.h"
+#include "catalog/postgresql.h"
 #include "catalog/signature.h"
 
 namespace proctap::catalog {
@@ -117,6 +118,7 @@ Result<FunctionQuery> parse_function_query(const Options& options) {
 
 bool gives_spans(const Options& options) {
   return options.spans || beam_query(options.markers).callbacks ||
+         chooses_statements(options.markers) ||
          std::ranges::any_of(options.functions, [](const std::string& text) {
            const auto pattern = parse_function_pattern(text);
            return pattern && pattern->has_arrow;

@@ -71,6 +71,11 @@ Json args_json(const ListedMarker& marker) {
     Json arg{{"name", parameters[i].name}, {"type", format_type(parameters, i)}};
     if (const Operand* operand = trouble_with(marker, i).first)
       arg["unsupported"] = operand->problem;
+    for (const auto& [value, name] : parameters[i].names) {
+      const bool is_signed = parameters[i].type == ArgType::integer;
+      arg["names"][is_signed ? std::to_string(value)
+                             : std::to_string(static_cast<std::uint64_t>(value))] = name;
+    }
     args.push_back(std::move(arg));
   }
   return args;
@@ -119,7 +124,7 @@ std::vector<ListedMarker> group_sites(std::vector<Site> sites, const Selection& 
     site.operands = std::move(meaning.operands);
     std::optional<SpanRole>& span = meaning.signature.span;
     if (span && !names.contains({site.provider, span->partner})) span.reset();
-    if (site.beam && site.beam->step.in_span) span = {.name = site.name, .is_start = true};
+    if (site.is_in_own_span()) span = {.name = site.name, .is_start = true};
     auto key =
         std::tuple(site.provider, site.name, format_parameters(meaning.signature.parameters));
     const auto group = groups.try_emplace(std::move(key), ListedMarker{std::move(meaning)}).first;

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <array>
-#include <iterator>
 #include <map>
 #include <set>
 
 #include "base/errors.h"
 #include "base/identifier.h"
+#include "base/joined.h"
 #include "base/text.h"
 #include "catalog/beam_query.h"
 #include "catalog/catalog.h"
@@ -76,7 +76,7 @@ void name_the_rest(std::vector<Parameter>& parameters, const MarkerArguments& ar
   }
 }
 
-Error misfit(const Site& site, std::size_t count, std::string_view source) {
+Error misfit(const Site& site, std::string_view count, std::string_view source) {
   const std::size_t operands = site.operands.size();
   return {fmt::format("{}:{} has {} argument{}, but {} has {}, so the names are arg1 and so on",
                       site.provider, site.name, operands, operands == 1 ? "" : "s", source, count),
@@ -106,14 +106,18 @@ SiteSignature fit(const Definitions& definitions, const Site& site, std::string_
     }
     return {std::move(signature)};
   }
-  return {{}, misfit(site, definitions[0]->signature.parameters.size(), source)};
+  std::vector<std::string> counts;
+  for (const Definition* each : definitions) {
+    counts.push_back(std::to_string(each->signature.parameters.size()));
+  }
+  return {{}, misfit(site, joined(counts, " or "), source)};
 }
 
 SiteSignature fit(const std::vector<Argument>& typed, const Site& site) {
   const auto plain = static_cast<std::size_t>(
       std::ranges::count_if(typed, [](const Argument& each) { return !each.expression; }));
   if (plain > site.operands.size()) {
-    return {{}, misfit(site, plain, "the signature given with its pattern")};
+    return {{}, misfit(site, std::to_string(plain), "the signature given with its pattern")};
   }
   SiteSignature result;
   for (const Argument& each : typed) result.signature.parameters.push_back(each.parameter);
@@ -125,15 +129,44 @@ void describe(Signature& signature, const Definitions& definitions, const Site& 
               const MarkerArguments& arguments) {
   for (const Definition* definition : definitions) {
     const Signature& declared = definition->signature;
+    if (definition->is_alternative && declared.parameters.size() != site.operands.size()) continue;
     if (signature.description.empty()) signature.description = declared.description;
     if (!signature.span) signature.span = declared.span;
   }
   if (!signature.span) signature.span = role_by_suffix(site.name);
+  if (!signature.span) return;
   // A span whose key the site lacks is dropped, since pairing by thread would give wrong spans.
-  if (!signature.span || !signature.span->key) return;
-  std::optional<std::size_t>& key = signature.span->key;
-  key = *key < arguments.positions.size() ? arguments.positions[*key] : std::nullopt;
-  if (!key) signature.span.reset();
+  for (std::size_t& key : signature.span->key) {
+    if (key >= arguments.positions.size() || !arguments.positions[key])
+      return signature.span.reset();
+    key = *arguments.positions[key];
+  }
+}
+
+// The key of a span that was defined alone names arguments as the events do.
+void apply_lone_span(SiteSignature& result, const Definition& definition, const Site& site) {
+  std::optional<SpanRole>& span = result.signature.span = definition.signature.span;
+  for (const std::string& name : definition.key_names) {
+    const auto position = position_of(result.signature.parameters, name);
+    if (!position) {
+      result.warning = {fmt::format("{}:{} has no argument {}, so it is no end of the span {}",
+                                    site.provider, site.name, name, span->name),
+                        "give it a signature with that name, or write the key as arg1 and so on"};
+      return span.reset();
+    }
+    span->key.push_back(*position);
+  }
+}
+
+// For a site that has no signature.
+std::optional<Error> suggest_shipped(const MarkerName& marker) {
+  if (find_definitions(shipped_definitions(marker.provider), marker.name).empty()) return {};
+  return Error{
+      fmt::format("the markers of {} have no signatures, so their strings show as numbers",
+                  marker.provider),
+      fmt::format(
+          "add --defs {}{}", marker.provider,
+          marker.provider == "php" ? "; PHP needs USE_ZEND_DTRACE=1 in its environment" : "")};
 }
 
 }  // namespace
@@ -141,6 +174,7 @@ void describe(Signature& signature, const Definitions& definitions, const Site& 
 struct Selection::Data {
   std::vector<Pattern> patterns;
   Catalog defs;
+  std::map<std::pair<std::string, std::string>, Definition> lone_spans;  // by provider and marker
   std::map<std::string, std::string> spellings;  // "provider:name" of defs, by its bare letters
 
   // For a site that has no definition: one from --defs whose name differs only in case and
@@ -149,7 +183,7 @@ struct Selection::Data {
     if (spellings.empty()) return {};
     const std::string title = site.provider + ":" + site.name;
     const auto found = spellings.find(bare_letters(title));
-    if (found == spellings.end()) return {};
+    if (found == spellings.end() || found->second == title) return {};
     return Error{fmt::format("{} has no signature, though --defs has {}", title, found->second),
                  "spell provider and name as `proctap list` shows them"};
   }
@@ -210,11 +244,15 @@ Result<Selection> Selection::create(std::span<const std::string> patterns,
     auto catalog = read_catalog(path);
     PROCTAP_TRY(catalog);
     for (auto& [provider, definitions] : *catalog) {
-      for (const Definition& each : definitions) {
+      for (Definition& each : definitions) {
         const std::string title = provider + ":" + each.name;
         if (!each.is_glob) data->spellings.emplace(bare_letters(title), title);
+        if (each.is_span_only) {
+          data->lone_spans.try_emplace({provider, each.name}, each);
+        } else {
+          data->defs[provider].push_back(std::move(each));
+        }
       }
-      std::move(definitions.begin(), definitions.end(), std::back_inserter(data->defs[provider]));
     }
   }
   return Selection(std::move(data));
@@ -248,6 +286,7 @@ SiteSignature Selection::signature_of(const Site& site) const {
     result = fit(given, site, "its signature from --defs");
   } else if (all.empty()) {
     result.warning = data_->misspelling_of(site);
+    if (!result.warning && !site.operands.empty()) result.warning = suggest_shipped(marker);
   } else {
     result = fit(all, site, "its built-in signature");
   }
@@ -264,6 +303,10 @@ SiteSignature Selection::signature_of(const Site& site) const {
   }
   name_the_rest(result.signature.parameters, arguments);
   describe(result.signature, all, site, arguments);
+  if (const auto lone = data_->lone_spans.find({marker.provider, marker.name});
+      lone != data_->lone_spans.end()) {
+    apply_lone_span(result, lone->second, site);
+  }
   result.operands = std::move(arguments.operands);
   result.exact_only = needs_exact_name(all);
   return result;

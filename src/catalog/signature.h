@@ -19,8 +19,9 @@ struct SpanRole {
   std::string name;     // of the span, such as "query"
   std::string partner;  // the marker at the other end
   bool is_start = false;
-  std::optional<std::size_t> key{};  // the argument that pairs the ends; none: the thread does
-  bool nests = true;                 // false: a second start means that the first never ends
+  std::vector<std::size_t> key{};  // the arguments that pair the ends; none: the thread does
+  bool nests = true;               // false: a second start means that the first never ends
+  bool crosses_processes = false;  // another process may end it
 };
 
 struct Signature {
@@ -31,6 +32,7 @@ struct Signature {
 };
 
 inline constexpr std::size_t kLongestParameterName = 64;
+inline constexpr std::size_t kMostKeyArguments = 8;
 
 // The names are unique identifiers, and a length refers to an `int` or a `uint`.
 Result<std::vector<Argument>> parse_arguments(std::string_view text);

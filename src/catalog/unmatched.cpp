@@ -20,16 +20,18 @@ struct Runtime {
   const char* file;  // a glob for the base name
   const char* project;
   const char* option;
-  const char* without = "";  // what works in any build
+  const char* without = "";  // what works in any build, or what else is needed
 };
 
-constexpr std::array<Runtime, 5> kRuntimes{{
+constexpr std::array<Runtime, 7> kRuntimes{{
     {"erlang", "beam*.smp", "Erlang/OTP", "--with-dynamic-trace=systemtap",
      "; erlang:driver__* and beam:* work without that"},
     {"python", "libpython[23]*.so*", "Python", "--with-dtrace"},
     {"python", "python[23]*", "Python", "--with-dtrace"},
     {"postgresql", "postgres", "PostgreSQL", "--enable-dtrace"},
     {"hotspot", "libjvm.so", "OpenJDK", "--enable-jvm-feature-dtrace"},
+    {"ruby", "libruby*.so*", "Ruby", "--enable-dtrace"},
+    {"php", "php*", "PHP", "--enable-dtrace", ", and run it with USE_ZEND_DTRACE=1"},
 }};
 
 std::string provider_of(const std::string& marker) { return marker.substr(0, marker.find(':')); }
@@ -133,6 +135,11 @@ Error explain_no_match(const Pattern& pattern, std::span<const std::string> seen
   if (beam.callbacks || beam.io) return {cause, "none of the files looked at is an Erlang VM"};
   if (beam.drivers && std::ranges::any_of(seen, is_driver_marker)) {
     return {cause, "no driver that the VM has loaded has that callback"};
+  }
+  const auto is_pythons = [](const std::string& marker) { return provider_of(marker) == "python"; };
+  if (pattern.allows_provider("python") && pattern.name.starts_with("function__") &&
+      could_mean(pattern, "python") && std::ranges::any_of(seen, is_pythons)) {
+    return {cause, "newer Pythons, such as 3.13, lack the function markers; 3.11 has them"};
   }
   if (const auto runtime = explain_runtime_without_markers(pattern, seen, paths)) {
     return runtime->within(cause);

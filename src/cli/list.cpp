@@ -18,6 +18,7 @@
 #include "catalog/function_pattern.h"
 #include "catalog/function_search.h"
 #include "catalog/listing.h"
+#include "catalog/postgresql.h"
 #include "catalog/unmatched.h"
 #include "elf/elf_file.h"
 #include "functions/function_file.h"
@@ -124,7 +125,8 @@ class Lister {
     for (catalog::ListedMarker& marker : catalog::group_sites(std::move(file.sites), selection_)) {
       seen_.push_back(marker.sites[0].provider + ":" + marker.sites[0].name);
       if (!is_wanted(marker.sites[0])) continue;
-      if (marker.meaning.warning) print_warning(*marker.meaning.warning);
+      const std::optional<Error>& warning = marker.meaning.warning;
+      if (warning && warned_.insert(warning->cause).second) print_warning(*warning);
       listing.markers.push_back(std::move(marker));
     }
     if (listing.markers.empty()) return;
@@ -156,12 +158,14 @@ class Lister {
 
   const ListRequest& request_;
   catalog::Selection selection_;
-  const SiteSource source_ = beam::with_beam(functions::with_functions(usdt::read_marker_file));
+  const SiteSource source_ =
+      catalog::with_statements(beam::with_beam(functions::with_functions(usdt::read_marker_file)));
   FunctionQuery query_;
   catalog::FunctionSearch search_;
   std::vector<bool> matched_;  // by pattern
   std::vector<std::string> seen_;
   std::vector<std::string> paths_;
+  std::set<std::string> warned_;
   std::optional<Error> failure_;
   bool has_shown_ = false;
 };

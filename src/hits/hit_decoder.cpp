@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstring>
 
+#include "base/sql.h"
 #include "kernel/record.h"
 
 namespace proctap::hits {
@@ -48,6 +49,10 @@ event::Marker HitDecoder::decode(std::string_view record, const Spec& spec) {
   const std::size_t count = spec.wire.arg_count;
   for (std::size_t i = 0; i < count; ++i) {
     values_[i] = take_value(payload, spec.decodings[i], (header.unreadable >> i & 1U) != 0);
+    if (spec.masked[i]) {
+      masked_[i] = masked_sql(values_[i].text, values_[i].state == ValueState::truncated);
+      values_[i].text = masked_[i];
+    }
   }
   return {kernel::process_in(header),
           header.tid,

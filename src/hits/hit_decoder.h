@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <string>
 #include <string_view>
 
 #include "hits/spec.h"
@@ -17,6 +18,7 @@ class HitDecoder {
 
  private:
   std::array<Value, kMaxArguments> values_{};
+  std::array<std::string, kMaxArguments> masked_;
 };
 
 }  // namespace proctap::hits

@@ -24,6 +24,7 @@ std::string key_of(const Spec& spec) {
   append_bytes(key, &spec.wire.call, sizeof(spec.wire.call));
   append_bytes(key, &spec.wire.beam, sizeof(spec.wire.beam));
   append_bytes(key, spec.decodings.data(), spec.wire.arg_count);
+  append_bytes(key, &spec.masked, sizeof(spec.masked));
   const Filter& filter = spec.filter;
   key.append({static_cast<char>(filter.first), static_cast<char>(filter.steps.size())});
   append_bytes(key, filter.steps.data(), filter.steps.size() * sizeof(wire_step));
@@ -60,14 +61,19 @@ std::uint32_t MarkerTable::series_id(const Series& series) {
   }
   series_[id].is_split |= series.is_split;
   series_[id].has_sum |= series.has_sum;
+  series_[id].masked |= series.masked;
   return id;
 }
 
 const MarkerInfo* MarkerTable::intern(MarkerInfo info) {
-  info.id = position_of(info_ids_,
-                        fmt::format("{}/{}:{}({}){}", info.module, info.provider, info.name,
-                                    catalog::format_parameters(info.parameters), info.message),
-                        infos_.size());
+  std::string key = fmt::format("{}/{}:{}({}){}", info.module, info.provider, info.name,
+                                catalog::format_parameters(info.parameters), info.message);
+  for (const Parameter& parameter : info.parameters) {
+    for (const auto& [value, name] : parameter.names) {
+      key += fmt::format("\n{}={} {}", parameter.name, value, name);
+    }
+  }
+  info.id = position_of(info_ids_, std::move(key), infos_.size());
   const std::uint32_t id = info.id;
   if (id == infos_.size()) infos_.push_back(std::move(info));
   return &infos_[id];

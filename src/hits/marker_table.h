@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <bitset>
 #include <cstdint>
 #include <deque>
 #include <map>
@@ -23,6 +24,7 @@ struct Series {
   bool is_split = false;     // it has a value for --by
   bool has_sum = false;
   std::uint32_t end_marker = 0;
+  std::bitset<WIRE_KEYS> masked{};  // the values of --by that are SQL, under --mask-literals
 };
 
 class MarkerTable {

@@ -6,6 +6,7 @@
 
 #include "base/errors.h"
 #include "base/identifier.h"
+#include "base/sql.h"
 #include "base/text.h"
 #include "catalog/signature.h"
 #include "hits/filter.h"
@@ -112,6 +113,7 @@ Result<> add_row_values(Spec& spec, Series& series, const Options& options) {
   for (const std::string& name : key_names(options.by)) {
     const auto position = catalog::position_of(parameters, name);
     *next = position ? argument_key(spec, *position) : process_key(name);
+    series.masked[next - spec.wire.by] = position && spec.masked[*position];
     series.is_split |= next++->kind != WIRE_KEY_ABSENT;
     if (position && parameters[*position].type == ArgType::real)
       result = usage_error(fmt::format("--by: {} is a float", name), "choose an integer or a text");
@@ -132,7 +134,8 @@ Result<> add_row_values(Spec& spec, Series& series, const Options& options) {
 
 RowId::RowId(std::uint32_t series) { append_number(bytes_, series, kSeriesBytes); }
 
-RowId::RowId(const wire_row_key& key, const kernel::KeyTexts& texts) : RowId(key.series) {
+RowId::RowId(const wire_row_key& key, const kernel::KeyTexts& texts, const Series& series)
+    : RowId(key.series) {
   if (wire_is_keyed(&key) == 0) return;
   std::size_t count = WIRE_KEYS;
   while (key.kinds[count - 1] == WIRE_KEY_ABSENT) --count;
@@ -147,6 +150,8 @@ RowId::RowId(const wire_row_key& key, const kernel::KeyTexts& texts) : RowId(key
       return;
     } else if (kind == WIRE_KEY_CGROUP) {
       append_text(container_among(text->second.bytes), false);
+    } else if (series.masked[i]) {
+      append_text(masked_sql(text->second.bytes, text->second.is_cut), text->second.is_cut);
     } else {
       append_text(text->second.bytes, text->second.is_cut);
     }

@@ -37,8 +37,9 @@ class RowId {
 
   // The row without a key: the "other" row, or the only one of a series that is not split.
   explicit RowId(std::uint32_t series);
-  // A key whose text is not known gives that row too.
-  RowId(const wire_row_key& key, const kernel::KeyTexts& texts);
+  // A key whose text is not known gives that row too. Texts that differ only in what is masked
+  // give one id.
+  RowId(const wire_row_key& key, const kernel::KeyTexts& texts, const Series& series);
 
   [[nodiscard]] std::uint32_t series() const;
   [[nodiscard]] bool is_keyed() const { return bytes_.size() > kSeriesBytes; }

@@ -12,6 +12,14 @@ const wire_span& span_in(std::string_view record) {
   return kernel::record_as<wire_span>(record.substr(sizeof(wire_header)));
 }
 
+// A statement that has not begun to run is no span yet, and so no unfinished one, unless its
+// backend crashes over it.
+bool is_tentative(const wire_open_span& open) { return (open.statement & WIRE_IS_TENTATIVE) != 0; }
+
+bool is_counted(const wire_open_span& open) {
+  return open.fate == WIRE_KEPT && !is_tentative(open);
+}
+
 }  // namespace
 
 Spans::Key Spans::key_of(const wire_span_key& key) {
@@ -52,7 +60,8 @@ const Spans::Pairing& Spans::pairing(const Spec& start, const Spec* end) {
       0,  start.info->provider, table_.series()[start.wire.series].name, start.info->parameters,
       "", start.info->module};
   for (std::size_t i = 0; end != nullptr && i < end->info->parameters.size(); ++i) {
-    Parameter parameter{end->info->parameters[i].name, end->info->parameters[i].type};
+    Parameter parameter = end->info->parameters[i];
+    parameter.length.reset();
     if (catalog::position_of(start.info->parameters, parameter.name)) {
       // The same name means the same thing, unless it only tells the position.
       if (parameter.name != "arg" + std::to_string(i + 1)) continue;
@@ -88,8 +97,10 @@ void Spans::write(const Start& start, std::string_view end, std::uint64_t time,
     for (const std::size_t position : pair.from_end) *next++ = at_end.args[position];
     end_marker = end_spec->wire.marker;
   }
-  marker.process = kernel::process_in(last);
-  marker.tid = last.tid;
+  if (last.tgid == first.tgid) {
+    marker.process = kernel::process_in(last);
+    marker.tid = last.tid;
+  }
   marker.info = pair.info;
   marker.args = {values.data(), next};
   const auto count_both = [this, start_marker = start_spec->wire.marker,
@@ -101,6 +112,12 @@ void Spans::write(const Start& start, std::string_view end, std::uint64_t time,
   };
   emitter_.emit_hit(first.time + duration, event::Span{marker, duration, end.empty()}, start.stack,
                     count_both);
+}
+
+void Spans::write_unfinished(const Start& start, const wire_open_span& open, std::uint64_t time,
+                             bool is_fatal) {
+  if (is_tentative(open) && !is_fatal) return count(start.record, emit::Fate::filtered);
+  write(start, "", time, is_fatal);
 }
 
 void Spans::count(std::string_view record, emit::Fate fate) {
@@ -125,7 +142,7 @@ void Spans::abandon(std::uint32_t tgid, target::Pid tid, std::uint64_t time, boo
     const auto open = maps_.open_spans().find(key);
     if (open && open->start_ns == start->second.header().time) {
       maps_.open_spans().erase(key);
-      write(start->second, "", time, is_fatal);
+      write_unfinished(start->second, *open, time, is_fatal);
       start = starts_.erase(start);
     } else {
       start = lose(start);
@@ -134,6 +151,7 @@ void Spans::abandon(std::uint32_t tgid, target::Pid tid, std::uint64_t time, boo
 }
 
 bool Spans::is_orphan(const wire_span_key& key, const wire_open_span& open) const {
+  if (key.tgid == 0) return open.start_ns < searched_ns_;
   const auto process = maps_.targets().find(key.tgid);
   if (!process || (process->flags & WIRE_VISIBLE) == 0 ||
       wire_incarnation(&*process) != key.incarnation)
@@ -151,9 +169,9 @@ void Spans::give_up(const wire_span_key& key, const wire_open_span& open, std::u
   const auto still = maps_.open_spans().find(key);
   if (!still || still->start_ns != open.start_ns || !maps_.open_spans().erase(key)) return;
   if (is_held) {
-    write(start->second, "", time);
+    write_unfinished(start->second, open, time, false);
     starts_.erase(start);
-  } else if (open.fate == WIRE_KEPT && aggregated) {
+  } else if (is_counted(open) && aggregated) {
     statistics_.add_unfinished(open.row);
   }
 }
@@ -189,7 +207,7 @@ void Spans::find_abandoned(std::uint64_t now) {
 void Spans::finish(std::uint64_t now) {
   while (!starts_.empty()) abandon(std::get<0>(starts_.begin()->first), 0, now);
   maps_.open_spans().for_each([&](const wire_span_key&, const wire_open_span& open) {
-    if (open.fate == WIRE_KEPT && options_.stats.has_value()) statistics_.add_unfinished(open.row);
+    if (is_counted(open) && options_.stats.has_value()) statistics_.add_unfinished(open.row);
   });
 }
 

@@ -60,6 +60,8 @@ class Spans {
   const Pairing& pairing(const Spec& start, const Spec* end);
   void write(const Start& start, std::string_view end, std::uint64_t time,
              bool however_quick = false);
+  void write_unfinished(const Start& start, const wire_open_span& open, std::uint64_t time,
+                        bool is_fatal);
   void count(std::string_view record, emit::Fate fate);
   Starts::iterator lose(Starts::iterator start);
   void give_up(const wire_span_key& key, const wire_open_span& open, std::uint64_t time);

@@ -8,7 +8,9 @@ namespace proctap::hits {
 namespace {
 
 constexpr Register kProgramCounter = program_counter(Arch::x86_64);  // where alone a probe moves
-static_assert(kMostHops == WIRE_HOPS);
+static_assert(kMostHops == WIRE_HOPS && catalog::kMostKeyArguments == WIRE_SPAN_KEYS);
+static_assert(static_cast<int>(StatementStep::status) == WIRE_STATUS &&
+              static_cast<int>(StatementStep::aborts) == WIRE_ABORTS);
 static_assert(static_cast<int>(BeamRegister::port_id) == WIRE_BEAM_PORT_ID &&
               static_cast<int>(BeamRegister::driver_entry) == WIRE_BEAM_DRIVER_ENTRY &&
               static_cast<int>(BeamSite::Subject::driver) == WIRE_BEAM_DRIVER);
@@ -111,6 +113,14 @@ void encode_arguments(Spec& spec, std::span<const Operand> operands, std::uint64
   }
 }
 
+void encode_span_role(Spec& spec, const catalog::SpanRole& role) {
+  spec.wire.flags |= static_cast<__u8>(role.is_start ? WIRE_STARTS_SPAN : WIRE_ENDS_SPAN);
+  if (role.nests) spec.wire.flags |= WIRE_NESTS;
+  spec.wire.crosses_processes = role.crosses_processes;
+  std::ranges::transform(role.key, spec.wire.key_args,
+                         [](std::size_t position) { return static_cast<__u8>(position + 1); });
+}
+
 void encode_call_step(Spec& spec, const CallStep& step) {
   const bool is_entry = step.kind == CallStep::Kind::entry;
   unsigned flags = step.in_goroutine ? WIRE_CALL_IN_GOROUTINE : 0;
@@ -126,6 +136,9 @@ void encode_call_step(Spec& spec, const CallStep& step) {
 }
 
 void encode_source(Spec& spec, const Site& any_site) {
+  spec.wire.statement_step = static_cast<__u8>(any_site.statement_step);
+  // It ends one statement as it starts the next.
+  if (any_site.statement_step == StatementStep::status) spec.wire.flags |= WIRE_ENDS_SPAN;
   if (!any_site.beam) return;
   const BeamSite& site = *any_site.beam;
   unsigned flags = site.stands_in ? WIRE_BEAM_STANDS_IN : 0;

@@ -3,11 +3,13 @@
 #pragma once
 
 #include <array>
+#include <bitset>
 #include <cstdint>
 #include <span>
 #include <vector>
 
 #include "beam_wire.h"
+#include "catalog/signature.h"
 #include "filter_wire.h"
 #include "proctap/marker.h"
 #include "sites/call.h"
@@ -43,11 +45,14 @@ struct Spec {
   std::array<Decoding, kMaxArguments> decodings{};
   const MarkerInfo* info = nullptr;
   std::uint32_t id = 0;
+  std::bitset<kMaxArguments> masked{};  // SQL whose literals --mask-literals hides
 };
 
 // Sets the arguments of a spec that has its `info`: one operand for each parameter, and then any
 // that only the kernel uses. `shift` is how far the probe is beyond the site.
 void encode_arguments(Spec& spec, std::span<const Operand> operands, std::uint64_t shift);
+
+void encode_span_role(Spec& spec, const catalog::SpanRole& role);
 
 void encode_call_step(Spec& spec, const CallStep& step);
 

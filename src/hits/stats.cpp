@@ -103,7 +103,7 @@ void Statistics::take_old_side(const Switch& made) {
 }
 
 void Statistics::add(const kernel::RowPart& part) {
-  Counts& counts = rows_[RowId(part.key, texts_)];
+  Counts& counts = rows_[RowId(part.key, texts_, table_.series()[part.key.series])];
   counts.sum += part.sum;
   counts.sum_ns += part.sum_ns;
   for (std::size_t position = part.first; const std::uint64_t count : part.counts) {

@@ -233,6 +233,9 @@ Rows<Options> event_rows() {
        .store = PROCTAP_STORE(store, redact_args)},
       {.usage = {.name = "no-redact", .help = "do not blank the value after -setcookie"},
        .store = PROCTAP_STORE(store, no_redact)},
+      {.usage = {.name = "mask-literals", .help = "write ? for each string and number in SQL text"},
+       .store = PROCTAP_STORE(store, mask_literals),
+       .fixed = PROCTAP_FIXED(mask_literals)},
   };
 }
 

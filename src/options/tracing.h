@@ -17,12 +17,13 @@ Rows<Options> limit_rows();
 Rows<Options> tracing_rows();
 
 // `list` takes this option too.
-inline constexpr Usage kDefsUsage{
-    .name = "defs",
-    .value = "FILE",
-    .help = "read signatures from a DTrace provider file or a JSON catalog",
-    .repeats = true,
-    .completion = Completion::file};
+inline constexpr Usage kDefsUsage{.name = "defs",
+                                  .value = "FILE",
+                                  .help =
+                                      "read signatures from a DTrace provider file or a JSON "
+                                      "catalog, or those of ruby, php or libvirt",
+                                  .repeats = true,
+                                  .completion = Completion::file};
 
 // Refuses a value that its row does not allow.
 Result<> check_ranges(const Options& options);

@@ -10,6 +10,7 @@
 #include "sites/beam.h"
 #include "sites/call.h"
 #include "sites/operand.h"
+#include "sites/statement.h"
 
 namespace proctap {
 
@@ -33,6 +34,7 @@ struct Site {
   std::optional<BeamSite> beam{};          // none for a marker or a function
   // If a skipped site has one, a pattern that chooses no other site is told its flaw, and this.
   const char* remedy = nullptr;
+  StatementStep statement_step = StatementStep::none;
 
   // Whether it serves a marker that its program was built without.
   [[nodiscard]] bool stands_in() const { return beam && beam->stands_in; }
@@ -42,6 +44,10 @@ struct Site {
   [[nodiscard]] const CallStep* step() const {
     if (function) return &function->step;
     return beam ? &beam->step : nullptr;
+  }
+  // Whether it is a part of a span that has its name, with or without --spans.
+  [[nodiscard]] bool is_in_own_span() const {
+    return statement_step != StatementStep::none || (step() != nullptr && step()->in_span);
   }
 };
 

@@ -14,6 +14,7 @@
 #include "beam/beam_file.h"
 #include "catalog/beam_query.h"
 #include "catalog/function_pattern.h"
+#include "catalog/postgresql.h"
 #include "functions/function_file.h"
 #include "kernel/support.h"
 #include "options/reload.h"
@@ -58,12 +59,12 @@ Engine::Engine(Options options, target::Pid command, std::string command_file,
       emitter_(clock_),
       selector_(*programs_, emitter_),
       hits_(options_, *programs_, emitter_),
-      arming_(
-          {options_, processes_, selector_, hits_.table(), linker_, *programs_, side_band_, poller,
-           clock_, emitter_},
-          std::move(choice),
-          beam::with_beam(functions::with_functions(usdt::marker_source(kernel::check_long_nop))),
-          command_file_),
+      arming_({options_, processes_, selector_, hits_.table(), linker_, *programs_, side_band_,
+               poller, clock_, emitter_},
+              std::move(choice),
+              catalog::with_statements(beam::with_beam(
+                  functions::with_functions(usdt::marker_source(kernel::check_long_nop)))),
+              command_file_),
       lifecycle_(options_, command, processes_, arming_.address_spaces(), hits_.spans(), stacks_,
                  clock_, emitter_),
       reader_(options_, std::move(ring), programs_->controls(), processes_, hits_,

@@ -3,6 +3,8 @@
 import collections
 import secrets
 import shutil
+import signal
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -11,6 +13,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import Beam, Children, PidNamespace, Proctap, Programs, settings  # noqa: E402
+from harness import postgresql  # noqa: E402
 from harness.debuginfod import Debuginfod  # noqa: E402
 from harness.service import Service  # noqa: E402
 
@@ -174,3 +177,26 @@ def service(root, proctap, workdir):
     started = Service(proctap, workdir)
     with started.manager.socket:
         yield started
+
+
+@pytest.fixture(scope="session", params=[15, pytest.param(17, marks=pytest.mark.slow)])
+def empty_cluster(request):
+    settings.need_root()
+    release = postgresql.Release(request.param)
+    with tempfile.TemporaryDirectory(prefix="proctap-") as folder:
+        release.make_cluster(folder)
+        yield release, folder
+
+
+@pytest.fixture
+def postgres(empty_cluster, programs, workdir, children):
+    """A private PostgreSQL: 15 and, with --slow, also 17."""
+    release, folder = empty_cluster
+    subprocess.run(["cp", "-a", folder, workdir / "data"], check=True)
+    started = postgresql.Server(release, programs.copy(release.program), workdir / "data", children)
+    yield started
+    for session in started.sessions:
+        session.close()
+    # Killed, it would leave its System V segment behind.
+    started.process.signal(signal.SIGQUIT)
+    started.process.wait()

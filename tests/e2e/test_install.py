@@ -54,6 +54,9 @@ def test_the_package_names_its_libraries_and_enables_nothing(package, installed)
     schema = "events.schema.json"
     assert (installed / "usr/share/proctap" / schema).read_bytes() == (
         REPO / "schema" / schema).read_bytes()
+    for name in ("libvirt.json", "php.json", "ruby.json"):
+        assert (installed / "usr/share/proctap/defs" / name).read_bytes() == (
+            REPO / "catalog/defs" / name).read_bytes()
 
 
 def test_an_edited_configuration_stays_until_it_is_purged(package, tmp_path):

@@ -119,6 +119,21 @@ def test_a_json_catalog_gives_messages(proctap, marker, workdir, root):
     assert (result.returncode, result.stdout) == (0, "said hello!\n")
 
 
+def test_a_catalog_names_values_and_another_pairs_markers(proctap, marker, workdir, root):
+    (workdir / "names.json").write_text(json.dumps({"provider": "test", "markers": {
+        "tick": [{"args": "a:int, b:int"}, {"args": "n:int", "names": {"n": {"1": "one\x1b"}}}]}}))
+    (workdir / "spans.json").write_text(json.dumps({"provider": "test", "spans": [
+        {"name": "lull", "start": "text", "done": "tick"}]}))
+    chosen = ["trace", "--defs", "names.json", "--defs", "spans.json", "--format", "bare",
+              "-m", "test:tick", "-m", "test:text(word:str)"]
+    assert proctap.run(*chosen, "--", marker, "tick 2", cwd=workdir).stdout == (
+        "test:tick n=0\ntest:tick n=1(one\\x1b)\n")
+    result = proctap.run(*chosen, "--spans", "--", marker, "text a", "text b", "tick 2",
+                         cwd=workdir)
+    assert re.findall(r"(.*) took", result.stdout) == [
+        "test:lull word=b n=0", "test:lull word=a n=1(one\\x1b)"]
+
+
 def test_a_fault_in_defs_is_named_by_file_and_line(proctap, marker, workdir):
     defs = workdir / "test.d"
     defs.write_bytes(PROVIDER_FILE.replace("word);", "word)").encode())
@@ -128,14 +143,17 @@ def test_a_fault_in_defs_is_named_by_file_and_line(proctap, marker, workdir):
 
 
 def check_catalog(proctap, provider, path):
-    """Every marker of the file has a signature that fits, and every signature has a marker."""
+    """Every marker of the file has a signature that fits, and every signature has a marker, but
+    those of later releases."""
     result = proctap.run("list", "--json", "-m", f"{provider}:*", path)
     assert (result.returncode, result.stderr) == (0, "")
     markers = [json.loads(line) for line in result.stdout.splitlines()]
     catalog = json.loads((REPO / f"catalog/{provider}.json").read_text())["markers"]
     names = {re.sub(r"(?<=^user_trace__n)\d+$", "[0-9]*", m["name"]): m for m in markers}
+    oldest = {name: entry[0] if isinstance(entry, list) else entry
+              for name, entry in catalog.items() if not name.startswith("buffer__extend")}
     assert {name: m["signature"] for name, m in names.items()} == {
-        name: entry.get("args", "") for name, entry in catalog.items()}
+        name: entry.get("args", "") for name, entry in oldest.items()}
     for marker in markers:
         for arg, operand in zip(marker["args"], marker["locations"][0]["operands"]):
             assert "unsupported" not in arg, marker

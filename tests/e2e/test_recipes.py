@@ -36,7 +36,9 @@ def test_python(recipe):
 
 def test_postgresql(recipe):
     spans = recipe("postgresql").of("span")
-    assert spans.values("args.query") == ["select count(*) from pg_class", "select pg_sleep(0.1)"]
+    assert spans.values("args.query") == [
+        "select count(*) from pg_class", "create role shop password ?",
+        "select pg_sleep($1 / ?)\n", "select pg_sleep($1 / ?)\n"]
 
 
 def test_java(recipe):

@@ -1,75 +1,23 @@
-"""A private copy of Debian's PostgreSQL server, which listens only on a socket in its folder."""
+"""The markers of a private copy of Debian's PostgreSQL server."""
 
-import pwd
+import json
 import re
-import shutil
-import signal
-import subprocess
-import tempfile
-from pathlib import Path
 
 import pytest
 
-from harness import need, settings
+from harness import need
+from harness.postgresql import BUFFERS, CLIENTS
 
 pytestmark = pytest.mark.host_only
 
-BIN = Path("/usr/lib/postgresql/15/bin")
-BUFFERS = 777
-NOBODY = pwd.getpwnam("nobody")
-AS_NOBODY = {"user": NOBODY.pw_uid, "group": NOBODY.pw_gid, "extra_groups": []}
 
-
-@pytest.fixture(scope="module")
-def empty_cluster():
-    settings.need_root()
-    with tempfile.TemporaryDirectory(prefix="proctap-") as folder:
-        shutil.chown(folder, NOBODY.pw_uid)
-        subprocess.run([need(str(BIN / "initdb")), "--no-sync", "--no-locale", "--encoding=UTF8",
-                        "--auth=trust", "--username=test", folder],
-                       check=True, capture_output=True, cwd=folder, **AS_NOBODY)
-        yield folder
-
-
-class Server:
-    def __init__(self, program, data, children):
-        self._children = children
-        self.client = ["-h", data, "-p", 5432, "-U", "test"]
-        # Shared memory that is kept in files goes with the folder.
-        options = ["listen_addresses=", "port=5432", f"shared_buffers={BUFFERS}", "fsync=off",
-                   "autovacuum=off", "dynamic_shared_memory_type=mmap"]
-        self.process = children.start(program, "-D", data, "-k", data,
-                                      *(f"--{option}" for option in options), cwd=data, **AS_NOBODY)
-        self.process.until(lambda: "ready to accept" in self.process.stderr, "the server")
-
-    def psql(self, *queries):
-        """Runs the queries in one new backend."""
-        client = self._children.start(BIN / "psql", "-XAtq", *self.client, "postgres",
-                                      *(f"--command={query}" for query in queries))
-        client.finish()
-        return client
-
-    def trace(self, proctap, *args):
-        return proctap.trace("-p", self.process.pid, "-f", *args)
-
-
-@pytest.fixture
-def server(empty_cluster, programs, workdir, children):
-    subprocess.run(["cp", "-a", empty_cluster, workdir / "data"], check=True)
-    started = Server(programs.copy(BIN / "postgres"), workdir / "data", children)
-    yield started
-    # Killed, it would leave its System V segment behind.
-    started.process.signal(signal.SIGQUIT)
-    started.process.wait()
-
-
-def test_queries_come_from_each_forked_backend(proctap, server):
-    trace = server.trace(proctap, "-m", "postgresql:query__*")
+def test_queries_come_from_each_forked_backend(proctap, postgres):
+    trace = postgres.trace(proctap, "-m", "postgresql:query__*")
     queries = [f"select pg_backend_pid() /* {word} */" for word in ("first", "naïve 日本語")]
-    backends = [int(server.psql(query).stdout) for query in queries]
+    backends = [int(postgres.psql(query).stdout) for query in queries]
     events = trace.stop()
     for backend, query in zip(backends, queries):
-        assert events.one("fork", pid=backend)["ppid"] == server.process.pid
+        assert events.one("fork", pid=backend)["ppid"] == postgres.process.pid
         text = {"query": query}
         assert [(hit["name"].removeprefix("query__"), hit["args"])
                 for hit in events.of("marker", pid=backend)] == [
@@ -78,19 +26,19 @@ def test_queries_come_from_each_forked_backend(proctap, server):
             ("plan__done", {}), ("execute__start", {}), ("execute__done", {}), ("done", text)]
 
 
-def test_32_kib_of_sql_arrive_whole(proctap, server):
-    trace = server.trace(proctap, "-m", "postgresql:query__start", "--max-string", "64K")
+def test_32_kib_of_sql_arrive_whole(proctap, postgres):
+    trace = postgres.trace(proctap, "-m", "postgresql:query__start", "--max-string", "64K")
     query = f"select 1 where 0 in ({', '.join(map(str, range(5000)))})".ljust(32767) + ";"
-    assert server.psql(query).stdout == "1\n"
+    assert postgres.psql(query).stdout == "1\n"
     hit = trace.stop().one("marker")
     assert hit["args"] == {"query": query} and "partial" not in hit
 
 
-def test_prepared_statements_show_in_statement_status(proctap, server, children, workdir):
+def test_prepared_statements_show_in_statement_status(proctap, postgres, children, workdir):
     (workdir / "script").write_text("\\set n 41\nselect :n + 1\n")
-    trace = server.trace(proctap, "-m", "postgresql:statement__status",
-                         "-m", "postgresql:query__start", "-m", "postgresql:query__execute__done")
-    bench = children.start(BIN / "pgbench", *server.client, "-n", "-M", "prepared", "-c", 2,
+    trace = postgres.trace(proctap, "-m", "postgresql:statement__status",
+                           "-m", "postgresql:query__start", "-m", "postgresql:query__execute__done")
+    bench = children.start(CLIENTS / "pgbench", *postgres.client, "-n", "-M", "prepared", "-c", 2,
                            "-t", 25, "-f", workdir / "script", "postgres")
     assert bench.finish() == 0
     events = trace.stop()
@@ -105,23 +53,23 @@ def test_prepared_statements_show_in_statement_status(proctap, server, children,
         assert [text for text in texts if text] == ["select $1 + 1\n"] * 51
 
 
-def test_a_checkpoint_has_the_numbers_of_the_servers_own_log(proctap, server):
-    trace = server.trace(proctap, "-m", "postgresql:checkpoint__done")
-    server.psql("create table numbers as select generate_series(1, 9999)", "checkpoint")
+def test_a_checkpoint_has_the_numbers_of_the_servers_own_log(proctap, postgres):
+    trace = postgres.trace(proctap, "-m", "postgresql:checkpoint__done")
+    postgres.psql("create table numbers as select generate_series(1, 9999)", "checkpoint")
     logged = re.search(r"wrote (\d+) buffers.* (\d+) WAL file\(s\) added, (\d+) removed, (\d+) rec",
-                       server.process.stderr)
+                       postgres.process.stderr)
     expected = dict(zip(["written", "wal_added", "wal_removed", "wal_recycled"],
                         map(int, logged.groups())))
     assert expected["written"] > 0
     assert trace.stop().one("marker")["args"] == {**expected, "buffers": BUFFERS}
 
 
-def test_a_query_that_times_out_is_an_unfinished_span(proctap, server):
-    trace = server.trace(proctap, "-m", "postgresql:query__start", "-m", "postgresql:query__done",
-                         "--spans")
+def test_a_query_that_times_out_is_an_unfinished_span(proctap, postgres):
+    trace = postgres.trace(proctap, "-m", "postgresql:query__start", "-m", "postgresql:query__done",
+                           "--spans")
     doomed = "set statement_timeout = 20; select pg_sleep(600)"
     # The first is given up when the next query starts, and the second when its backend ends.
-    client = server.psql(doomed, "select 1", doomed)
+    client = postgres.psql(doomed, "select 1", doomed)
     assert client.stderr.count("due to statement timeout") == 2
     trace.wait_for("span", nth=3)
     assert [(span["name"], span["args"], span.get("unfinished"))
@@ -132,18 +80,84 @@ def test_a_query_that_times_out_is_an_unfinished_span(proctap, server):
     ]
 
 
-def test_phases_nest_and_an_error_spoils_no_later_span(proctap, server):
-    server.psql("create table numbers (n int)", """
+def test_phases_nest_and_an_error_spoils_no_later_span(proctap, postgres):
+    postgres.psql("create table numbers (n int)", """
         create function answer() returns int immutable language plpgsql
         as 'begin return (select 42); end'""")
-    trace = server.trace(proctap, "-m", "postgresql:query__execute__*",
-                         "-m", "postgresql:query__plan__*", "--spans")
+    trace = postgres.trace(proctap, "-m", "postgresql:query__execute__*",
+                           "-m", "postgresql:query__plan__*", "--spans")
     # An insert is executed at two levels, and the function is planned and run by the planner.
-    server.psql("select 1 / (random() * 0)::int", "insert into numbers values (answer())")
+    postgres.psql("select 1 / (random() * 0)::int", "insert into numbers values (answer())")
     trace.wait_for("span", unfinished=True)
     events = trace.stop()
     assert [(span["name"], span.get("unfinished")) for span in events.of("span")] == [
         *[("query__plan", None)] * 3, *[("query__execute", None)] * 2, ("query__execute", True)]
+    assert events.summary["lost"] == 0
+
+
+def test_every_marker_has_a_signature_that_fits(proctap, postgres, workdir):
+    result = proctap.run("list", "--json", workdir / "postgres")
+    assert (result.returncode, result.stderr) == (0, "")
+    markers = {each["name"]: each for each in map(json.loads, result.stdout.splitlines())}
+    assert all(each["description"] and "arg1" not in each["signature"] for each in markers.values())
+    assert markers["buffer__read__done"]["signature"].endswith(
+        "extend:bool, found:bool" if postgres.release == 15 else "backend:int, found:bool")
+    assert markers["lock__wait__start"]["args"][5]["names"]["8"] == "AccessExclusiveLock"
+    assert markers["statement"]["span"] == "statement"
+
+
+def test_each_page_that_a_scan_reads_is_one_span(proctap, postgres):
+    """From 17 on, a scan starts several reads before the first one ends."""
+    session = postgres.connect()
+    session.sql("create table wide as select repeat('x', 1000) from generate_series(1, 10000)")
+    session.sql("set max_parallel_workers_per_gather = 0")
+    relation, pages = (int(session.sql(f"select {what}")[0]) for what in (
+        "pg_relation_filenode('wide')", "pg_relation_size('wide') / 8192"))
+    assert pages > BUFFERS
+    trace = proctap.trace("-p", session.pid, "-m", "postgresql:buffer__read__*", "--spans")
+    assert session.sql("select count(*) from wide") == ["10000"]
+    events = trace.stop()
+    reads = events.of("span", lambda span: span["args"]["relation"] == relation)
+    assert sorted(reads.values("args.block")) == list(range(pages))
+    assert False in reads.values("args.found")
+    assert not events.of("span", unfinished=True) and events.summary["lost"] == 0
+
+
+# The buffer markers of PostgreSQL 18, where an I/O worker ends the reads that miss.
+ASYNCHRONOUS_READS = r"""
+#include <sys/sdt.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#define START(block, file) STAP_PROBE6(postgresql, buffer__read__start, 0, block, 1, 5, file, -1)
+#define DONE(block, file, found) \
+  STAP_PROBE7(postgresql, buffer__read__done, 0, block, 1, 5, file, -1, found)
+int main(void) {
+  for (int block = 0; block < 3; block++) START(block, 100);
+  START(1, 200);
+  if (fork() == 0) {  // another backend finds a page that the first is waiting for
+    START(2, 100);
+    DONE(2, 100, 1);
+    _exit(0);
+  }
+  wait(0);
+  if (fork() == 0) {  // the worker
+    for (int block = 2; block >= 0; block--) DONE(block, 100, 0);
+    _exit(0);
+  }
+  wait(0);
+  DONE(1, 200, 1);
+}
+"""
+
+
+def test_a_read_that_a_worker_ends_is_a_span_of_its_backend(proctap, programs):
+    program = programs.build("reads.c", text=ASYNCHRONOUS_READS)
+    events = proctap.record("-m", "postgresql:buffer__read__*", "--spans", "--", program)
+    backend, other = events.one("exec")["pid"], events.of("fork")[-2]["pid"]
+    assert [(span["pid"], *(span["args"][name] for name in ("relation", "block", "found")))
+            for span in events.of("span")] == [
+        (other, 100, 2, True), (backend, 100, 2, False), (backend, 100, 1, False),
+        (backend, 100, 0, False), (backend, 200, 1, True)]
     assert events.summary["lost"] == 0
 
 
@@ -157,8 +171,8 @@ while frame:
 """
 
 
-def test_a_stack_equals_gdbs(proctap, server, children):
-    session = children.start(BIN / "psql", "-XAtq", *server.client, "postgres")
+def test_a_stack_equals_gdbs(proctap, postgres, children):
+    session = children.start(CLIENTS / "psql", "-XAtq", *postgres.client, "postgres")
     backend = int(session.ask("select pg_backend_pid();"))
     query = "do 'begin execute ''select 1''; end'; \\echo done"
     trace = proctap.trace("-p", backend, "-m", "postgresql:query__plan__start", "--stack")

@@ -172,9 +172,14 @@ std::string_view of_catalog(std::string_view input) {
   for (const auto& [provider, definitions] : *catalog) {
     for (const Definition& definition : definitions) {
       const Signature& signature = definition.signature;
-      RULES_OF(of_parameters(signature.parameters));
+      std::vector<Parameter> as_written = signature.parameters;
+      for (Parameter& parameter : as_written) {
+        RULE(parameter.names.empty() || parameter.type <= ArgType::unsigned_integer);
+        parameter.names.clear();
+      }
+      RULES_OF(of_parameters(as_written));
       if (!signature.span) continue;
-      RULE(!signature.span->key || *signature.span->key < signature.parameters.size());
+      for (const std::size_t key : signature.span->key) RULE(key < signature.parameters.size());
       RULE(!find_definitions(definitions, signature.span->partner).empty());
     }
   }

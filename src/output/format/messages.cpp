@@ -55,6 +55,15 @@ void append_histogram(Buffer& out, std::span<const Bucket> buckets) {
 
 }  // namespace
 
+// The number stays, since --where and JSON have that.
+void append_value_name(Buffer& out, const Parameter& parameter, const Value& value) {
+  if (parameter.names.empty() || value.state != ValueState::whole) return;
+  const auto named = parameter.names.find(static_cast<std::int64_t>(value.bits));
+  if (named == parameter.names.end()) return;
+  append_shown(out << '(', {named->second});
+  out << ')';
+}
+
 void append_stack(Buffer& out, std::span<const Frame> stack, bool truncated) {
   for (const Frame& frame : stack) {
     out << "    ";
@@ -125,6 +134,7 @@ void Messages::append_message(Buffer& out, const event::Marker& marker) {
   const Pattern& pattern = patterns_[*marker.info];
   for (const auto& [lead, parameter] : pattern.fields) {
     append_value(out << lead, marker.info->parameters[parameter].type, marker.args[parameter]);
+    append_value_name(out, marker.info->parameters[parameter], marker.args[parameter]);
   }
   out << pattern.end;
 }

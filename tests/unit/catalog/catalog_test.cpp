@@ -8,6 +8,8 @@
 namespace proctap::catalog {
 namespace {
 
+using Positions = std::vector<std::size_t>;
+
 const std::string kProviderFile = R"(/* Copyright; it's { free. */
 #include <stdint.h>
 #define Id unsigned int
@@ -48,6 +50,20 @@ const std::string kJson = R"({"provider": "shop",
   "paid": {"args": "id:uint", "description": "It is paid.", "exact_only": true}},
  "spans": [{"name": "order", "start": "order__start", "done": "paid", "key": "id", "nests": false}]
 })";
+
+const std::string kAlternatives = R"({"provider": "shop",
+ "names": {"size": {"1": "small", "0x10": "large", "-1": "none"}},
+ "markers": {
+  "sell": [{"release": "old", "args": "size:int", "names": {"size": "size"}},
+           {"release": "new", "args": "till:uint, size:int", "names": {"till": {"0": "front"}}}],
+  "sold": [{"release": "old"}, {"release": "new", "args": "size:int, till:uint"}]},
+ "spans": [{"name": "sale", "start": "sell", "done": "sold", "release": "old"},
+  {"name": "sale", "start": "sell", "done": "sold", "release": "new", "key": "till, size",
+   "nests": false, "crosses_processes": true}]
+})";
+
+const std::string kSpansAlone = R"({"provider": "shop",
+ "spans": [{"name": "sale", "start": "sell", "done": "sold", "key": "till"}]})";
 
 std::vector<Definition> shop(const std::string& text) {
   const auto catalog = parse_catalog(text);
@@ -127,8 +143,10 @@ TEST_CASE("a JSON catalog gives messages and spans, with the key's position at e
   CHECK(definitions[1].exact_only);
   const SpanRole start = definitions[0].signature.span.value();
   const SpanRole done = definitions[1].signature.span.value();
-  CHECK((start.name == "order" && start.partner == "paid" && start.is_start && start.key == 2));
-  CHECK((done.partner == "order__start" && !done.is_start && done.key == 0 && !done.nests));
+  CHECK((start.name == "order" && start.partner == "paid" && start.is_start &&
+         start.key == Positions{2}));
+  CHECK((done.partner == "order__start" && !done.is_start && done.key == Positions{0} &&
+         !done.nests));
   CHECK(outline(fmt::format("[{}]", kJson)) == outline(kJson));
 }
 
@@ -152,6 +170,51 @@ TEST_CASE("an error in a JSON catalog names line and cause") {
   CHECK(refusal(std::string(100000, '[')) == "1: it is nested more than 8 deep");
 }
 
+TEST_CASE("alternatives have their own arguments, names of values and spans") {
+  using Names = std::map<std::int64_t, std::string>;
+  CHECK(outline(kAlternatives) ==
+        "sell(size:int) \nsell(till:uint, size:int) \nsold() \nsold(size:int, till:uint) \n");
+  const std::vector<Definition> all = shop(kAlternatives);
+  CHECK(all[0].signature.parameters[0].names == Names{{-1, "none"}, {1, "small"}, {16, "large"}});
+  CHECK(all[1].signature.parameters[0].names == Names{{0, "front"}});
+  CHECK(all[0].signature.span.value().key.empty());
+  CHECK(all[1].signature.span.value().key == Positions{0, 1});
+  CHECK(all[3].signature.span.value().key == Positions{1, 0});
+  CHECK(all[3].signature.span.value().crosses_processes);
+}
+
+TEST_CASE("an error in alternatives, names or keys names line and cause") {
+  const auto with = [](const char* from, const char* to) {
+    return refusal(replaced(kAlternatives, from, to));
+  };
+  CHECK(with("till:uint, size:int", "till:uint") ==
+        "5: two alternatives of 'sell' have as many arguments");
+  CHECK(with("0x10", "1.5") == "2: '1.5' is not an integer");
+  CHECK(with("0x10", "01") == "2: the value 1 is named twice");
+  CHECK(with("\"small\"", "1") == "2: '1' needs a name, as a string");
+  CHECK(with(R"("size": "size")", R"("size": "sizes")") ==
+        "4: the catalog's 'names' has no 'sizes'");
+  CHECK(with("\"size:int\"", "\"size:str\"") == "4: 'size' is no int or uint of this marker");
+  CHECK(with(R"("new", "key")", R"("newer", "key")") == "8: 'sell' has no release 'newer'");
+  CHECK(with(R"("sold", "release": "old")", "\"sold\"") == "8: 'sell' is an end of a span already");
+  CHECK(with("till, size", "till size") == "8: 'till size' is not a key");
+  CHECK(with("false", "true").starts_with("8: a span that crosses processes needs"));
+  CHECK(refusal(R"({"provider": "shop", "markers": {}})") ==
+        "1: a catalog needs 'markers' or 'spans'");
+}
+
+TEST_CASE("the shipped catalogs are valid, are found by name, and are not built in") {
+  for (const char* provider : {"libvirt", "php", "ruby"}) {
+    CHECK(builtin_definitions(provider).empty());
+    const auto catalog = read_catalog(provider);
+    REQUIRE(catalog);
+    for (const Definition& each : catalog->at(provider)) {
+      CHECK_MESSAGE(each.signature.description.ends_with('.'), each.name);
+    }
+  }
+  CHECK(!read_catalog("python"));
+}
+
 TEST_CASE("every built-in catalog is valid, and describes each marker") {
   for (const char* provider : {"erlang", "hotspot", "libstdcxx", "postgresql", "python"}) {
     REQUIRE(!builtin_definitions(provider).empty());
@@ -164,7 +227,9 @@ TEST_CASE("every built-in catalog is valid, and describes each marker") {
 
 TEST_CASE("damaged catalogs are refused at one of their lines, or are sound") {
   check_mutations(kProviderFile, 2000, invariants::of_catalog);
-  check_mutations(kJson, 2000, invariants::of_catalog);
+  for (const std::string& text : {kJson, kAlternatives, kSpansAlone}) {
+    check_mutations(text, 2000, invariants::of_catalog);
+  }
 }
 
 }  // namespace proctap::catalog

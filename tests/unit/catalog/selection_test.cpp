@@ -134,7 +134,7 @@ TEST_CASE("span roles come from the catalog, and else from the suffix") {
     const auto span = choose({pattern}).signature_of(at).signature.span;
     if (!span) return "none";
     return fmt::format("{} {} {}{}{}", span->name, span->is_start ? "until" : "since",
-                       span->partner, span->key ? fmt::format(" by {}", *span->key) : "",
+                       span->partner, span->key.empty() ? "" : fmt::format(" by {}", span->key[0]),
                        span->nests ? "" : " flat");
   };
   CHECK(role(site("app", "a__b__start")) == "a__b until a__b__done");
@@ -146,6 +146,45 @@ TEST_CASE("span roles come from the catalog, and else from the suffix") {
   CHECK(role(collected) == "gc_minor since gc_minor__start by 0 flat");
   CHECK(role(collected, "*(p:str)") == role(collected));
   CHECK(role(site("erlang", "gc_minor__end")) == "none");
+}
+
+TEST_CASE("the number of a site's operands chooses among alternatives, for its span too") {
+  const auto read_done = [](std::size_t operands) {
+    Site at = site("postgresql", "buffer__read__done");
+    at.operands.resize(operands);
+    return choose({"*"}).signature_of(at);
+  };
+  CHECK(read_done(8).signature.parameters[6].name == "extend");
+  CHECK(read_done(8).signature.span.value().key.empty());
+  CHECK(read_done(7).signature.parameters[6].name == "found");
+  CHECK(read_done(7).signature.span.value().key.size() == 6);
+  CHECK(contains(read_done(3).warning.value().cause, "its built-in signature has 8 or 7"));
+}
+
+TEST_CASE("a catalog of spans alone leaves the signatures as they are") {
+  const auto with = [](const char* pattern, const char* key, const Site& at) {
+    const std::string defs = fmt::format(
+        R"({{"provider": "{}", "spans": [{{"name": "s", "start": "{}", "done": "b", "key": "{}"}}]}})",
+        at.provider, at.name, key);
+    return choose({pattern}, defs).signature_of(at);
+  };
+  const Site own = site("app", "a", "8@%rax 8@%rbx");
+  CHECK(!with("*", "arg2", own).warning);
+  CHECK(with("*", "arg2", own).signature.span.value().key == Positions{1});
+  CHECK(with("a(id:int)", "id", own).signature.span.value().key == Positions{0});
+  CHECK(!with("*", "id", own).signature.span);
+  CHECK(contains(with("*", "id", own).warning.value().cause, "has no argument id"));
+  const Signature builtin =
+      with("*", "generation", site("python", "gc__start", "4@%eax")).signature;
+  CHECK(format_parameters(builtin.parameters) == "generation:int");
+  CHECK(builtin.span.value().partner == "b");
+}
+
+TEST_CASE("a shipped catalog is suggested for a marker that has no signature") {
+  const Site raise = site("ruby", "raise", "8@%rax 8@%rbx 4@%ecx");
+  CHECK(choose({"*"}).signature_of(raise).warning.value().hint == "add --defs ruby");
+  CHECK(!choose({"raise(class:str)"}).signature_of(raise).warning);
+  CHECK(!choose({"*"}).signature_of(site("ruby", "gc__mark__begin")).warning);
 }
 
 TEST_CASE("parameter names are known ahead only where every marker has a signature") {
@@ -171,6 +210,8 @@ TEST_CASE("a pattern that chose nothing gets the likeliest remedy") {
   CHECK(hint("gc_minr*", seen).starts_with("did you mean erlang:gc_minor__end?"));
   CHECK(hint("app:*", seen).ends_with("the providers here are erlang, python"));
   CHECK(hint("python:*", seen).starts_with("no glob chooses python:line"));
+  CHECK(contains(hint("python:function__*", seen), "lack the function markers"));
+  CHECK(contains(hint("php:*", {}, "/usr/bin/php8.4"), "USE_ZEND_DTRACE=1"));
   const Texts library{"libstdcxx:throw"};
   for (const char* pattern : {"erlang:driver__*", "driver-init"}) {
     CHECK(hint(pattern, library, "/erts/beam.debug.smp")
