@@ -26,7 +26,7 @@ std::string program_of(const Image& image, std::span<const std::string> argv) {
   const bool is_script = base_name(first) != base_name(asked) && first.find('/') != first.npos &&
                          std::ranges::count(after_first, asked) > 0;
   if (is_script) return first;
-  return asked.find('/') == asked.npos ? "./" + asked : asked;
+  return asked.find('/') == asked.npos ? fmt::format("./{}", asked) : asked;
 }
 
 std::string obstacle_to(const Image& image) {
@@ -81,7 +81,7 @@ Rerun rerun_of(const ProcessRecord& process) {
     words.push_back(fmt::format("{}={}", variable.name, *variable.value));
   }
   std::string program = program_of(image, argv);
-  if (program.starts_with('-')) program.insert(0, "./");
+  if (program.starts_with('-')) program = fmt::format("./{}", program);
   // Some programs act on the name that they are given, and env takes a word with "=" for its own.
   if (base_name(program) != base_name(argv.front()) || program.find('=') != program.npos) {
     words.insert(words.end(), {"bash", "-c", R"(exec -a "$0" "$@")", argv.front()});

@@ -185,8 +185,9 @@ std::vector<Error> Choice::warnings() const {
                         "`proctap report --full` lists them all"});
   }
   for (const std::string& job : unseen_jobs_) {
-    warnings.push_back({fmt::format("the recording has no job named {}", job),
-                        jobs_.empty() ? "it has no jobs" : "it has " + joined(jobs_, ", ")});
+    warnings.push_back(
+        {fmt::format("the recording has no job named {}", job),
+         jobs_.empty() ? "it has no jobs" : fmt::format("it has {}", joined(jobs_, ", "))});
   }
   for (const std::string& pattern : unseen_patterns_) {
     warnings.push_back({fmt::format("no marker or span in the recording matches {}", pattern),
