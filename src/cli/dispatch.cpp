@@ -32,7 +32,9 @@ namespace {
 // traffic. The stand-in refuses writes, and a launched command does not inherit it.
 void reserve_standard_descriptors() {
   for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-    if (::fcntl(fd, F_GETFD) < 0) ::open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (::fcntl(fd, F_GETFD) < 0 && ::open("/dev/null", O_RDONLY | O_CLOEXEC) < 0) {
+      ::open("/", O_RDONLY | O_CLOEXEC);  // for a root without /dev
+    }
   }
 }
 

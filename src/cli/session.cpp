@@ -38,7 +38,8 @@ Result<> validate_request(const Request& request) {
 
 // Lets a reader see the end of the stream while the probes are still being removed.
 void release_standard_output() {
-  const Fd null(::open("/dev/null", O_WRONLY | O_CLOEXEC));
+  Fd null(::open("/dev/null", O_WRONLY | O_CLOEXEC));
+  if (!null) null.reset(::open("/", O_RDONLY | O_CLOEXEC));  // for a root without /dev
   if (null) ::dup2(null.get(), STDOUT_FILENO);
 }
 
