@@ -4,11 +4,12 @@ set -euo pipefail
 # shellcheck source=examples/setup.sh
 source "$(dirname "$0")/setup.sh"
 
-bin=/usr/lib/postgresql/15/bin
-need $bin/postgres postgresql-15
-cp $bin/postgres .
+installed=(/usr/lib/postgresql/*/bin)
+bin=${installed[-1]}
+need "$bin/postgres" postgresql
+cp "$bin/postgres" .
 # Not traced, since it runs the installed server.
-as_root runuser -u "$user" -- $bin/initdb --no-sync --no-locale --auth trust data >/dev/null
+as_root runuser -u "$user" -- "$bin/initdb" --no-sync --no-locale --auth trust data >/dev/null
 
 printf '%s\n' '\set ms 50' 'select pg_sleep(:ms / 1000.0)' >script
 

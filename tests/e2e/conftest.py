@@ -179,7 +179,9 @@ def service(root, proctap, workdir):
         yield started
 
 
-@pytest.fixture(scope="session", params=[15, pytest.param(17, marks=pytest.mark.slow)])
+@pytest.fixture(scope="session", params=[
+    pytest.param(number, marks=[] if number == postgresql.INSTALLED else [pytest.mark.slow])
+    for number in sorted({postgresql.INSTALLED, 17})])
 def empty_cluster(request):
     settings.need_root()
     release = postgresql.Release(request.param)
@@ -190,7 +192,7 @@ def empty_cluster(request):
 
 @pytest.fixture
 def postgres(empty_cluster, programs, workdir, children):
-    """A private PostgreSQL: 15 and, with --slow, also 17."""
+    """A private PostgreSQL: the installed one and, with --slow, also 17."""
     release, folder = empty_cluster
     subprocess.run(["cp", "-a", folder, workdir / "data"], check=True)
     started = postgresql.Server(release, programs.copy(release.program), workdir / "data", children)

@@ -142,18 +142,26 @@ def test_a_fault_in_defs_is_named_by_file_and_line(proctap, marker, workdir):
         2, f"proctap: {defs}:5: expected ';', not 'probe'\n")
 
 
+# The markers that only one of Debian 12 and 13 has.
+IN_ONE_RELEASE = {
+    "postgresql": [{"buffer__extend__start", "buffer__extend__done"},
+                   {"buffer__write__dirty__start", "buffer__write__dirty__done"}],
+    "python": [set(), {"function__entry", "function__return", "line"}],
+}
+
+
 def check_catalog(proctap, provider, path):
     """Every marker of the file has a signature that fits, and every signature has a marker, but
-    those of later releases."""
+    those of the other release."""
     result = proctap.run("list", "--json", "-m", f"{provider}:*", path)
     assert (result.returncode, result.stderr) == (0, "")
     markers = [json.loads(line) for line in result.stdout.splitlines()]
     catalog = json.loads((REPO / f"catalog/{provider}.json").read_text())["markers"]
     names = {re.sub(r"(?<=^user_trace__n)\d+$", "[0-9]*", m["name"]): m for m in markers}
-    oldest = {name: entry[0] if isinstance(entry, list) else entry
-              for name, entry in catalog.items() if not name.startswith("buffer__extend")}
-    assert {name: m["signature"] for name, m in names.items()} == {
-        name: entry.get("args", "") for name, entry in oldest.items()}
+    assert set(catalog) - set(names) in IN_ONE_RELEASE.get(provider, [set()])
+    for name, marker in names.items():
+        variants = catalog[name] if isinstance(catalog[name], list) else [catalog[name]]
+        assert marker["signature"] in [variant.get("args", "") for variant in variants]
     for marker in markers:
         for arg, operand in zip(marker["args"], marker["locations"][0]["operands"]):
             assert "unsupported" not in arg, marker
@@ -162,9 +170,9 @@ def check_catalog(proctap, provider, path):
 
 
 @pytest.mark.parametrize("provider, path", [
-    ("python", "/usr/bin/python3.11"),
-    ("postgresql", "/usr/lib/postgresql/15/bin/postgres"),
-    ("hotspot", "/usr/lib/jvm/java-17-openjdk-*/lib/server/libjvm.so"),
+    ("python", "/usr/bin/python3"),
+    ("postgresql", "/usr/lib/postgresql/*/bin/postgres"),
+    ("hotspot", "/usr/lib/jvm/default-java/lib/server/libjvm.so"),
     ("libstdcxx", "/usr/lib/*-linux-gnu/libstdc++.so.6"),
 ])
 def test_the_catalog_fits_debians_build(proctap, provider, path):

@@ -1,10 +1,13 @@
 """A private copy of Debian's Python."""
 
+import sys
 from pathlib import Path
 
 import pytest
 
 pytestmark = pytest.mark.host_only
+# The tests run on that same Python. From 3.12 it has no markers for functions and lines.
+HAS_FUNCTION_MARKERS = sys.version_info < (3, 12)
 
 # Runs each line that it reads, and prints `result`.
 EVALUATOR = """
@@ -53,6 +56,10 @@ def test_functions_are_entered_and_left_under_a_profiler(proctap, programs, pyth
     (workdir / "shop.py").write_text("def inner():\n    pass\ndef outer():\n    inner()\n")
     target = programs.start(python, "-SBc", EVALUATOR, cwd=workdir)
     target.ask("import shop; sys.setprofile(lambda *_: None)")
+    if not HAS_FUNCTION_MARKERS:
+        run = proctap.run("trace", "-p", target.pid, "-m", "python:function__*")
+        assert run.returncode != 0 and "python:function__*" in run.stderr
+        return
     trace = proctap.trace("-p", target.pid, "-m", "python:function__*")
     target.ask("shop.outer()")
     calls = trace.stop().of("marker", lambda hit: hit["args"]["filename"] == f"{workdir}/shop.py")
@@ -69,5 +76,5 @@ def test_an_audit_event(proctap, python):
 
 def test_a_glob_leaves_out_the_line_marker(proctap, python):
     events = proctap.record("-m", "python:*", "--", python, "-ISc", "pass")
-    assert events.one("attach")["sites"] == 7
+    assert events.one("attach")["sites"] == (7 if HAS_FUNCTION_MARKERS else 5)
     assert "python:line" not in events.summary["hits"]

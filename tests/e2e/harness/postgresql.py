@@ -14,21 +14,23 @@ from .settings import PATIENCE, REPO, need
 from .tracer import Proctap, Trace
 from .waiting import wait_until
 
-CLIENTS = Path("/usr/lib/postgresql/15/bin")
+_SERVERS = Path("/usr/lib/postgresql").glob("*/bin/postgres")
+INSTALLED = max((int(path.parts[-3]) for path in _SERVERS), default=15)
+CLIENTS = Path(f"/usr/lib/postgresql/{INSTALLED}/bin")
 BUFFERS = 777
 NOBODY = pwd.getpwnam("nobody")
 
 
 class Release:
-    """15 is the installed one. 17 is Debian 13's, which runs in a mount namespace with that
-    release's libraries."""
+    """The installed one, or 17. Where that is not installed it is Debian 13's, and runs in a mount
+    namespace with that release's libraries."""
 
     def __init__(self, number: int) -> None:
         self.number = number
         self.bin = Path(f"/usr/lib/postgresql/{number}/bin")
         self.launcher = ["setpriv", f"--reuid={NOBODY.pw_uid}", f"--regid={NOBODY.pw_gid}",
                          "--clear-groups"]
-        if number == 15:
+        if number == INSTALLED:
             self.program = Path(need(str(self.bin / "postgres")))
             return
         root = subprocess.check_output([REPO / "scripts/fetch-postgresql"], text=True).strip()
