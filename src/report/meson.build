@@ -5,7 +5,8 @@ foreach name : [
   'text', 'lists', 'colours', 'items', 'statistics', 'lanes', 'labels', 'query', 'model', 'outline',
   'view', 'pen', 'paint', 'paint_charts', 'paint_ruler', 'pointer', 'timeline', 'cursor', 'flame',
   'widgets', 'deaths', 'overview', 'overview_processes', 'overview_erlang',
-  'details', 'panel', 'header', 'legend', 'address', 'actions', 'controls', 'main',
+  'overview_postgresql', 'details', 'panel', 'header', 'legend', 'address', 'actions', 'controls',
+  'main',
 ]
   page_script += fs.read('render/page' / name + '.js')
 endforeach

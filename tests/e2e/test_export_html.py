@@ -291,6 +291,30 @@ def test_jobs_that_share_a_hit_stay_apart(open_page):
     assert page.found("from=a,b") == ["send · traffic from=a,b to=c"]
 
 
+def test_statements_and_lock_waits_lead_to_their_spans(open_page):
+    recording = Recording()
+    backend = recording.spawn(0, 10, ["postgres"])
+    lock = dict(field1=745, field2=0, field3=0, field4=0, lock_type=5, mode=5)
+    recording.hit(110 * MS, backend, "postgresql:lock__wait", lock, 80 * MS)
+    for at, length, text in [(100, 100, "UPDATE t SET a = 1"), (300, 20, "update t set a = 22"),
+                             (400, 5, "UPDATE t SET a = 1, b = 2")]:
+        recording.hit(at * MS, backend, "postgresql:statement", dict(query=text), length * MS,
+                      job="slow")
+        recording.add("stats", SECOND, provider="postgresql", name="statement", by="query",
+                      key=text, interval_ns=SECOND, count=1, sum_ns=MS, p50_ns=MS, p99_ns=MS,
+                      unfinished=0, buckets=[dict(le_ns=MS, count=1)], job="all")
+    page = open_page(recording.end(SECOND))
+    assert page.table("PostgreSQL statements")[0] == (
+        "update t set a = ? p50 20.0ms · p99 100ms · slow 2 120ms 100ms")
+    for row, kind in (0, "span"), (2, "stats"):
+        page.follow("PostgreSQL statements", row)
+        assert page.value("timeline.matches.map(it => [it.kind, it.field('query')])") == [
+            [kind, "UPDATE t SET a = 1"], [kind, "update t set a = 22"]]
+    assert page.table("PostgreSQL lock waits") == ["ShareLock on transaction 745 pid 10 80.0ms"]
+    page.follow("PostgreSQL lock waits")
+    assert page.text("#panel h2") == "postgresql:lock__wait"
+
+
 def test_a_crash_leads_to_its_exits(open_page):
     page = open_page(with_erlang())
     page.follow("Erlang crashes")

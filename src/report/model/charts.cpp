@@ -4,6 +4,7 @@
 
 #include "base/value_text.h"
 #include "report/model/event_values.h"
+#include "report/model/postgresql.h"
 #include "report/model/ranking.h"
 
 namespace proctap::report {
@@ -30,7 +31,7 @@ ChartBar bar_of(const event::Stats& stats, Moment end, bool is_sliver) {
 }
 
 ChartKey chart_key_of(const event::Stats& stats, ChartName name) {
-  ChartKey key{std::move(name), key_of(stats)};
+  ChartKey key{.name = std::move(name), .text = key_of(stats), .shape = shape_of(stats)};
   if (stats.by.find(',') == std::string_view::npos) return key;
   for (const NamedText& part : stats.keys) {
     key.values.emplace_back(valid_utf8(part.name), text_of(part.value));

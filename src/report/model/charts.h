@@ -60,6 +60,7 @@ struct ChartKey {
   std::optional<std::string> text;  // none in the chart for all other values
   // Each name's value, if there are several names: their joined text may be ambiguous.
   std::vector<std::pair<std::string, std::optional<std::string>>> values{};
+  std::optional<std::string> shape{};  // of a statement
 
   bool operator==(const ChartKey&) const = default;
   std::strong_ordering operator<=>(const ChartKey&) const = default;

@@ -85,6 +85,12 @@ std::optional<std::string> shape_of(const event::Marker& marker) {
   return query ? std::optional(shape_of_text(*query)) : std::nullopt;
 }
 
+// Rows of both spans would count a simple query twice, so those of `query` are left out.
+std::optional<std::string> shape_of(const event::Stats& stats) {
+  if (stats.provider != "postgresql" || stats.name != "statement" || stats.by != "query") return {};
+  return stats.key ? shape_of_text(*stats.key) : "(other)";
+}
+
 bool Postgresql::write(const Event& event) {
   if (const auto* const stats = std::get_if<event::Stats>(&event.body)) add_stats(*stats);
   const auto* const span = std::get_if<event::Span>(&event.body);
@@ -115,10 +121,10 @@ ShapeTotals& Postgresql::totals_of(Source source, std::string shape) {
   return shapes[std::move(shape)];
 }
 
-// Rows of both spans would count a simple query twice, so those of `query` are left out.
 void Postgresql::add_stats(const event::Stats& stats) {
-  if (stats.provider != "postgresql" || stats.name != "statement" || stats.by != "query") return;
-  ShapeTotals& totals = totals_of(Source::stats, stats.key ? shape_of_text(*stats.key) : "(other)");
+  auto shape = shape_of(stats);
+  if (!shape) return;
+  ShapeTotals& totals = totals_of(Source::stats, std::move(*shape));
   totals.count += stats.count;
   totals.unfinished += stats.unfinished;
   totals.sum_ns += stats.sum_ns;

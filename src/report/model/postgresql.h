@@ -17,6 +17,8 @@ namespace proctap::report {
 
 // The row of Postgresql::statements() that a span counts in. None for any other hit.
 std::optional<std::string> shape_of(const event::Marker& marker);
+// The same for a row of statistics.
+std::optional<std::string> shape_of(const event::Stats& stats);
 
 struct ShapeTotals {
   std::uint64_t count = 0;  // finished ones; only these have a duration

@@ -5,6 +5,7 @@
 #include "base/value_text.h"
 #include "report/model/erlang.h"
 #include "report/model/event_values.h"
+#include "report/model/postgresql.h"
 #include "report/render/json_writer.h"
 #include "report/words.h"
 
@@ -65,6 +66,7 @@ std::string details_of(const event::Marker& marker, std::string_view job) {
 
 std::string details_of(const event::Span& span, std::string_view job) {
   Details details = hit_details(span.marker, job);
+  if (const auto shape = shape_of(span.marker)) details.add(" shape", *shape);
   if (span.unfinished) details.add(" unfinished", "its end never came");
   return std::move(details).json();
 }

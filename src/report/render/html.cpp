@@ -161,6 +161,7 @@ void write_charts(const Charts& charts, Moment begin, JsonWriter& json) {
     json.key("keys").open_array();
     for (; key != charts.keys().end() && key->first.name == name; ++key) {
       json.line().open_object().field("key", key->first.text);
+      if (key->first.shape) json.field("shape", key->first.shape);
       if (!key->first.values.empty()) {
         json.key("values").open_object();
         for (const auto& [part, value] : key->first.values) json.field(part, value);

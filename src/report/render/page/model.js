@@ -113,6 +113,7 @@ class Model {
         "tid",
         "job",
         "key",
+        "shape",
         "driver",
       ]);
       for (const { details } of this.hits) {

@@ -139,6 +139,7 @@ function overview(model) {
     runTable(model),
     dumpTable(model),
     processTables(model),
+    postgresqlTables(model),
     erlangTables(model),
     markerTables(model),
   ];

@@ -53,11 +53,12 @@ class Interval {
 
 // All of one name or, if it has a parent, one key of that.
 class Statistic {
-  constructor(facts, { key, values, intervals }, parent, position) {
+  constructor(facts, { key, values, shape, intervals }, parent, position) {
     Object.assign(this, {
       facts,
       key,
       keys: values,
+      shape,
       parent,
       children: [],
       lanes: [],
@@ -136,6 +137,7 @@ class Statistic {
   field(name) {
     if (name === "job") return this.facts.job;
     if (!this.parent) return undefined;
+    if (name === "shape") return this.shape;
     if (name === "key" || name === this.facts.by) return this.keyText;
     return this.keys && Object.hasOwn(this.keys, name) ? this.keys[name] : undefined;
   }
