@@ -233,7 +233,7 @@ def test_deaths_come_first_with_their_causes_and_last_events(open_page, proctap,
     assert {"dumps", "signals", "server: alice shop"} <= set(page.labels())
     assert page.table("Dumps") == ["crash 500ms 2"]
     page.follow("Signals")
-    assert page.matches() == ["SIGKILL watchdog"]
+    assert page.matches() == ["SIGKILL from watchdog"]
 
     page.search("status=SIGSEGV")
     assert re.search(r"SEGV_MAPERR · 0x8.*parse\+0x4.*main\+0x4", page.text("#panel"), re.DOTALL)
@@ -389,7 +389,7 @@ def test_the_text_of_a_death_stays_text(open_page):
     recording.exit(2 * MS, process, signal="SIGABRT", killed_by=culprit, fault=dict(
         tid=10, code="SI_TKILL", address=None, stack=frames(dict(function=NASTY, file=NASTY))))
     panels = open_page(recording.end(SECOND)).all_panels()
-    assert len(panels) == 9 and all("img src=x onerror" in panel for panel in panels)
+    assert len(panels) == 8 and all("img src=x onerror" in panel for panel in panels)
     assert not re.search("[\x1b\x9b\u202e]", "".join(panels))
 
 

@@ -41,7 +41,6 @@ class Sample {
     warning,
     signal,
     exec_failed,
-    title,
     dump,
     run
   };

@@ -114,12 +114,6 @@ std::string details_of(const event::ExecFailed& failure) {
   return std::move(details).json();
 }
 
-std::string details_of(const event::Title& title) {
-  Details details;
-  details.add("title", text_of(title.title).value_or("null"));
-  return std::move(details).json();
-}
-
 std::string details_of(const event::Dump& dump, std::string_view job) {
   Details details;
   details.add("trigger", valid_utf8(dump.trigger));

@@ -20,7 +20,6 @@ std::string details_of(const event::Lost& lost);
 std::string details_of(const event::Warning& warning);
 std::string details_of(const event::Signal& signal);
 std::string details_of(const event::ExecFailed& failure);
-std::string details_of(const event::Title& title);
 std::string details_of(const event::Dump& dump, std::string_view job);
 std::string details_of(const GapRecord& gap);
 std::string details_of(const Run& run, std::string_view began);

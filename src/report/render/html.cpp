@@ -20,8 +20,8 @@ namespace {
 constexpr std::size_t kBudget = std::size_t{24} << 20U;
 constexpr std::size_t kChartBars = 30'000;
 constexpr std::string_view kDataSlot = "{{data}}";
-constexpr std::array<std::string_view, 10> kKindNames{
-    "marker", "span", "lost", "gap", "warning", "signal", "exec_failed", "title", "dump", "run"};
+constexpr std::array<std::string_view, 9> kKindNames{
+    "marker", "span", "lost", "gap", "warning", "signal", "exec_failed", "dump", "run"};
 
 // All that the page shows: the report, the stacks, the charts, and a sample of the hits.
 class PageData final : public Sink {
@@ -106,9 +106,6 @@ class PageData final : public Sink {
   }
   void add(const event::ExecFailed& failure, const Event& /*event*/) {
     offer_once(Kind::exec_failed, failure.error, failure);
-  }
-  void add(const event::Title& title, const Event& /*event*/) {
-    offer_once(Kind::title, "title", title);
   }
   // A dump covers the time of the events that it holds.
   void add(const event::Dump& dump, const Event& event) {

@@ -135,6 +135,7 @@ class Hit {
 
   get argumentTexts() {
     const { args } = this;
+    if (this.kind === "signal") return args.map(([, sender]) => `from ${sender}`);
     return args.map(([name, value]) => (args.length > 1 ? `${name}=${value}` : value));
   }
 

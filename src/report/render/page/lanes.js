@@ -14,7 +14,7 @@ const GLOBAL_LANES = {
   dump: "dumps",
 };
 // The lanes of a process, before those of its threads.
-const PROCESS_LANES = { exec_failed: "failed execs", signal: "signals", title: "titles" };
+const PROCESS_LANES = { exec_failed: "failed execs", signal: "signals" };
 
 // `items` are in order of start.
 function makeRow(owner, items, label) {

@@ -138,9 +138,10 @@ function overview(model) {
     recordingFacts(model),
     runTable(model),
     dumpTable(model),
-    processTables(model),
+    failureTables(model),
     postgresqlTables(model),
     erlangTables(model),
     markerTables(model),
+    timeTables(model),
   ];
 }

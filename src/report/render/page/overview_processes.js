@@ -1,7 +1,12 @@
 // The overview's tables about processes: what failed, what was sent to them, and where time went.
 
-function incidentTables({ report }) {
+function failureTables({ report, processes }) {
+  const failed = processes.filter(({ facts }) => facts.exit_code);
   return [
+    processTable(
+      "Failures",
+      failed.sort((a, b) => a.end - b.end),
+    ),
     table("Failed execs", ["file", "count"], report.failed_execs, (row) => [
       withDetail(
         searchLink(
@@ -64,14 +69,9 @@ function buildTables(model, ended) {
   ];
 }
 
-function processTables(model) {
+function timeTables(model) {
   const ended = model.processes.filter(({ facts }) => facts.state === "ended");
   return [
-    processTable(
-      "Failures",
-      ended.filter((it) => it.facts.exit_code).sort((a, b) => a.end - b.end),
-    ),
-    incidentTables(model),
     buildTables(model, ended),
     processTable("Slowest processes", longest(ended)),
     table("CPU by program", ["program", "count", "CPU"], model.report.programs, (row) => [
