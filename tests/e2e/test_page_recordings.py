@@ -64,7 +64,7 @@ def test_two_vms_with_the_same_ports_stay_apart(record, open_page, stock_beam):
 def test_a_fault_a_kill_and_a_failed_exec(record, open_page, programs):
     script = 'ulimit -c 0; ./absent; echo wild | "$0"; sleep 600 & kill -9 $!; wait'
     page = open_page(record("--failed-execs", "--spans", "-m", "dies:*", "--",
-                            "sh", "-c", f"exec >&2; {script}", programs.build("dies.c")))
+                            "sh", "-c", f"exec >&2; {script}", programs.build("dies.c", "-g")))
     page.all_panels()
     assert re.search(r"^Overview\s+DEATHS.*SEGV_MAPERR at 0x1234\) in write_to.*call arg1=7 unfin"
                      r".*SIGKILL by sh", page.text("#panel"), re.DOTALL)

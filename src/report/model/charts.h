@@ -1,13 +1,13 @@
 // The course of each statistic over time, for the charts of an HTML page.
 #pragma once
 
-#include <compare>
 #include <cstddef>
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -52,7 +52,10 @@ struct ChartName {
   bool is_span = false;
 
   bool operator==(const ChartName&) const = default;
-  std::strong_ordering operator<=>(const ChartName&) const = default;
+  bool operator<(const ChartName& other) const {
+    return std::tie(name, job, by, sum_of, is_span) <
+           std::tie(other.name, other.job, other.by, other.sum_of, other.is_span);
+  }
 };
 
 struct ChartKey {
@@ -62,8 +65,9 @@ struct ChartKey {
   std::vector<std::pair<std::string, std::optional<std::string>>> values{};
   std::optional<std::string> shape{};  // of a statement
 
-  bool operator==(const ChartKey&) const = default;
-  std::strong_ordering operator<=>(const ChartKey&) const = default;
+  bool operator<(const ChartKey& other) const {
+    return std::tie(name, text, values) < std::tie(other.name, other.text, other.values);
+  }
 };
 
 // A chart for each name, and one for each of the heaviest keys. When either kind has more than

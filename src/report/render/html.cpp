@@ -62,7 +62,7 @@ class PageData final : public Sink {
   }
 
   // `details` are the arguments of details_of().
-  void offer(Sample::Key key, std::int32_t tid, std::int64_t duration, const auto&... details) {
+  void offer(Sample::Key&& key, std::int32_t tid, std::int64_t duration, const auto&... details) {
     const ProcessRecord* const process = findings.processes.current();
     sample.offer(
         std::move(key),
