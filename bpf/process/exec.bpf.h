@@ -54,12 +54,11 @@ int on_exec(__u64* arguments) {
   const int old_tid = arguments[1];
   struct linux_binprm* program = (void*)arguments[2];
   const struct wire_target* entry = entry_of(task);
-  const struct wire_rules* rules = active_rules();
-  if (!entry && !(rules->all | rules->has_exe | rules->has_cgroup)) return 0;
+  if (!entry && !selects_all() && !has_exe_rules() && !has_cgroup_rules()) return 0;
 
   struct workspace* work = open_workspace(task);
   if (!work) return 0;
-  if (rules->has_exe) read_launch(work, task, program);
+  if (has_exe_rules()) read_launch(work, task, program);
   decide_from_own_entry(work, entry);
   const int type = apply_decision(work, WIRE_EXEC);
   if (type >= 0) {

@@ -42,7 +42,7 @@ int on_fork(__u64* arguments) {
 
   const struct wire_target* parent = entry_of(creator);
   // A child can be born into another cgroup or pid namespace than its parent's.
-  if (!parent && !active_rules()->all && !active_rules()->has_cgroup) return 0;
+  if (!parent && !selects_all() && !has_cgroup_rules()) return 0;
 
   struct workspace* work = open_workspace(child);
   if (!work) return 0;

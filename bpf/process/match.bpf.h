@@ -5,6 +5,14 @@
 
 #define PER_PROGRAM (WIRE_RUNS_EXE | WIRE_RUNS_SCRIPT | WIRE_RUNS_EXCLUDED | WIRE_VIA_ENV)
 
+const volatile struct wire_possible possible = {};
+
+static __always_inline bool selects_all(void) { return possible.all && active_rules()->all; }
+static __always_inline bool has_exe_rules(void) { return possible.exe && active_rules()->has_exe; }
+static __always_inline bool has_cgroup_rules(void) {
+  return possible.cgroup && active_rules()->has_cgroup;
+}
+
 // Once the process is selected, only the selectors that have yet to match are of interest.
 static long apply_cgroup_rule(__u32 index, struct workspace** context) {
   struct workspace* work = *context;
@@ -50,7 +58,7 @@ __noinline int gather_flags(struct workspace* work) {
   work->decided.flags = flags;
   // A scan looks again at what has not matched, in case a path now leads elsewhere.
   const bool keeps_match = same_program && (!work->own_flags || (flags & PER_PROGRAM));
-  if (rules->has_exe && !keeps_match) match_program(work);
+  if (possible.exe && rules->has_exe && !keeps_match) match_program(work);
   return 0;
 }
 
@@ -124,7 +132,7 @@ __noinline int decide(struct workspace* work) {
 
   gather_flags(work);
   work->record.reason = reason_to_select(work);
-  if (active_rules()->has_cgroup && match_cgroup(work, work->record.reason < WIRE_PID_DIFFERS) &&
+  if (has_cgroup_rules() && match_cgroup(work, work->record.reason < WIRE_PID_DIFFERS) &&
       work->record.reason == WIRE_CGROUP_DIFFERS) {
     work->record.reason = WIRE_BY_CGROUP;
   }

@@ -127,7 +127,7 @@ __noinline int on_fault(__u32 number, __s32 code, __u64 address, __u32 is_fatal)
 SEC("tp_btf/signal_generate")
 int on_signal(__u64* arguments) {
   const __u32 number = arguments[0];
-  if (is_among(number, HARMLESS) && !shared.with_signals) return 0;
+  if (is_among(number, HARMLESS) && !(possible.signals && shared.with_signals)) return 0;
   struct task_struct* task = (void*)arguments[2];
   // Not entry_of(): in an exec by another thread, the leader is being replaced.
   struct wire_target* entry = find_entry(task->tgid);

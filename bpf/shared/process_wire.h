@@ -1,4 +1,5 @@
-// The records that tell why a process died or did not start.
+// What only the programs for processes share with the tracer: mostly the records that tell why a
+// process died or did not start.
 //
 // What is too large for one record is sent ahead in several, of the types WIRE_MEMORY and
 // WIRE_CODE. Those have the pid and the time of the record that they belong to, and are left out
@@ -14,6 +15,12 @@ enum wire_process_limit {
   WIRE_ENVIRONMENT = 256 << 10,  // how much of an environment is searched
   WIRE_TITLE = 256,
   WIRE_CODE_MAPPINGS = 2048,  // of one fault
+};
+
+// The options that can come to be set, by a reload too. It is fixed at load, so that the verifier
+// skips what the others need, and a stranger's fork or exec need not look at the rules.
+struct wire_possible {
+  __u8 all, exe, cgroup, signals;
 };
 
 // Part of a target's memory; its bytes follow. Before a fault it is the stack, before an exec the

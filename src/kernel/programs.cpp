@@ -19,7 +19,7 @@
 #include "kernel/hold_programs.h"
 #include "kernel/record.h"
 #include "kernel/support.h"
-#include "stack_wire.h"
+#include "process_wire.h"
 
 // Declared again, since static analysis assumes that a system header's function frees nothing.
 extern "C" void bpf_object__destroy_skeleton(bpf_object_skeleton* s);
@@ -165,7 +165,11 @@ void Programs::configure(const Options& options) {
   const bool cgroups = options.collect || !options.selectors.cgroup.empty();
   bpf_program__set_autoload(progs.on_cgroup_move, cgroups);
   bpf_program__set_autoload(progs.spell_home_cgroup, cgroups);
-  if (!options.collect && options.selectors.exe.empty() && options.selectors.exclude_exe.empty()) {
+  const bool exes = options.collect || !options.selectors.exe.empty() ||
+                    !options.selectors.exclude_exe.empty();
+  skeleton_->rodata->possible = {options.collect || options.selectors.all, exes, cgroups,
+                                 options.collect || options.signals};
+  if (!exes) {
     bpf_map__set_max_entries(maps.program_files, 1);
     bpf_map__set_max_entries(maps.near_misses, 1);
   }
