@@ -165,8 +165,8 @@ void Programs::configure(const Options& options) {
   const bool cgroups = options.collect || !options.selectors.cgroup.empty();
   bpf_program__set_autoload(progs.on_cgroup_move, cgroups);
   bpf_program__set_autoload(progs.spell_home_cgroup, cgroups);
-  const bool exes = options.collect || !options.selectors.exe.empty() ||
-                    !options.selectors.exclude_exe.empty();
+  const bool exes =
+      options.collect || !options.selectors.exe.empty() || !options.selectors.exclude_exe.empty();
   skeleton_->rodata->possible = {options.collect || options.selectors.all, exes, cgroups,
                                  options.collect || options.signals};
   if (!exes) {

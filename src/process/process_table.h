@@ -42,6 +42,7 @@ struct Target {
   std::map<Pid, std::string> threads{};    // with --threads: the names of all but the leader
   std::size_t first_word_digest = 0;       // of its command line, which a title changes
   std::optional<Pid> forked_by{};          // until it makes an exec or has a title
+  std::shared_ptr<const Fd> root{};        // of a process in a container, for the files of a fault
 };
 
 // A Target keeps its address until it is erased.

@@ -87,8 +87,8 @@ void Deaths::on_signal(std::string_view record) {
   if (cgroup.state != ValueState::null) origin.oom_cgroup = cgroup.text;
 }
 
-void Deaths::on_fault(const wire_fault& fault, const Enclosures& sent,
-                      const stacks::CodeMap* known) {
+void Deaths::on_fault(const process::Target& process, const wire_fault& fault,
+                      const Enclosures& sent, const stacks::CodeMap* known) {
   const wire_header& header = fault.header;
   FaultState& state = by_pid_[header.pid].faults[static_cast<int>(fault.number)];
   if (state.tid != 0 && state.tid != header.tid && header.time < state.capture.time + kSameCrash) {
@@ -101,7 +101,7 @@ void Deaths::on_fault(const wire_fault& fault, const Enclosures& sent,
             true,
             header.time,
             {header.pid, header.ns_pid, header.start_ns, fault.uid},
-            files_.code_of(fault, emitter_.unix_ns(header.time), sent, known)}};
+            files_.code_of(process, fault, emitter_.unix_ns(header.time), sent, known)}};
 }
 
 void Deaths::write_exit(const wire_exit& exit, event::Exit event) {

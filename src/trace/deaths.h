@@ -27,12 +27,13 @@ class Deaths {
 
   void on_signal(std::string_view record);
   // `known` is what the tracer has open of the process's code, or null.
-  void on_fault(const wire_fault& fault, const Enclosures& sent, const stacks::CodeMap* known);
+  void on_fault(const process::Target& process, const wire_fault& fault, const Enclosures& sent,
+                const stacks::CodeMap* known);
   // Adds the cause to `event`, and writes that.
   void write_exit(const wire_exit& exit, event::Exit event);
 
   void forget(target::Pid pid) { by_pid_.erase(pid); }
-  void release_unused_files() { files_.release_unused(); }
+  FaultFiles& files() { return files_; }
 
  private:
   struct Origin {

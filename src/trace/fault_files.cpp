@@ -53,6 +53,11 @@ Fd open_if_mapped(const Fd& place, const CodeMapping& mapping, std::int64_t unix
   return file ? std::move(*file) : Fd();
 }
 
+Fd open_below(const std::string& root, const CodeMapping& mapping, std::int64_t unix_ns) {
+  const auto at_path = locate_in_root(root, mapping.path);
+  return at_path ? open_if_mapped(at_path->file, mapping, unix_ns) : Fd();
+}
+
 // A parent has usually the same root, and if it has only forked, the same mappings.
 std::pair<Fd, std::string> find_mapped(const CodeMapping& mapping, const wire_fault& fault,
                                        std::int64_t unix_ns) {
@@ -61,17 +66,33 @@ std::pair<Fd, std::string> find_mapped(const CodeMapping& mapping, const wire_fa
     const std::string entry =
         fmt::format("/proc/{}/map_files/{:x}-{:x}", pid, mapping.start, mapping.end);
     Fd file = open_if_mapped(Fd(::open(entry.c_str(), O_PATH | O_CLOEXEC)), mapping, unix_ns);
-    if (const auto at_path = file ? std::nullopt : locate_in_root(root, mapping.path)) {
-      file = open_if_mapped(at_path->file, mapping, unix_ns);
-    }
+    if (!file) file = open_below(root, mapping, unix_ns);
     if (file) return {std::move(file), root};
   }
   return {};
 }
 
+// A descriptor in one of our own mounts would keep that from being unmounted.
+bool has_own_mounts(target::Pid pid) {
+  static const auto ours = attach::stamp_of("/proc/self/ns/mnt");
+  const auto its = attach::stamp_of(fmt::format("/proc/{}/ns/mnt", pid));
+  return ours && its && its->inode != ours->inode;
+}
+
 }  // namespace
 
-std::shared_ptr<const stacks::CodeMap> FaultFiles::code_of(const wire_fault& fault,
+void FaultFiles::keep_root(process::Target& process) {
+  if (process.identity.ns_pid == 0 || !has_own_mounts(process.identity.pid)) return;
+  Fd root(::open(target::root_of(process.identity.pid).c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  if (!root) return;
+  const attach::FileStamp stamp = attach::stamp_of(root.get());
+  std::weak_ptr<const Fd>& shared = roots_[{stamp.device, stamp.inode}];
+  process.root = shared.lock();
+  if (!process.root) shared = process.root = std::make_shared<const Fd>(std::move(root));
+}
+
+std::shared_ptr<const stacks::CodeMap> FaultFiles::code_of(const process::Target& process,
+                                                           const wire_fault& fault,
                                                            std::int64_t unix_ns,
                                                            const Enclosures& sent,
                                                            const stacks::CodeMap* known) {
@@ -80,16 +101,18 @@ std::shared_ptr<const stacks::CodeMap> FaultFiles::code_of(const wire_fault& fau
     const auto* open = known != nullptr ? known->find(mapping->start, fault.header.time) : nullptr;
     const bool is_it =
         open != nullptr && open->start - open->offset == mapping->start - mapping->offset;
-    code.ranges.push_back({mapping->start, mapping->end, mapping->offset,
-                           is_it ? open->module : module_of(*mapping, fault, unix_ns)});
+    code.ranges.push_back(
+        {mapping->start, mapping->end, mapping->offset,
+         is_it ? open->module : module_of(*mapping, process.root.get(), fault, unix_ns)});
   }
   return std::make_shared<const stacks::CodeMap>(std::move(code));
 }
 
 std::shared_ptr<stacks::Module> FaultFiles::module_of(const CodeMapping& mapping,
-                                                      const wire_fault& fault,
+                                                      const Fd* kept_root, const wire_fault& fault,
                                                       std::int64_t unix_ns) {
-  const auto [file, root] = find_mapped(mapping, fault, unix_ns);
+  auto [file, root] = find_mapped(mapping, fault, unix_ns);
+  if (!file && kept_root != nullptr) file = open_below(path_of(kept_root->get()), mapping, unix_ns);
   const elf::FileOrigin origin{mapping.path, root};
   if (!file) return std::make_shared<stacks::Module>(-1, origin, "");
   if (kept_.size() >= kMostFilesKept) kept_.clear();
@@ -100,6 +123,7 @@ std::shared_ptr<stacks::Module> FaultFiles::module_of(const CodeMapping& mapping
 }
 
 void FaultFiles::release_unused() {
+  std::erase_if(roots_, [](const auto& entry) { return entry.second.expired(); });
   const auto is_unused = [&](const auto& entry) {
     return entry.second.module.use_count() == 1 &&
            entry.second.used_ns + kSymbolsKept < clock_.now();

@@ -63,7 +63,7 @@ void Lifecycle::configure() {
 void Lifecycle::do_chores(std::uint64_t now) {
   titles_.look_at_due(now);
   failed_execs_.write_due(now);
-  deaths_.release_unused_files();
+  deaths_.files().release_unused();
 }
 
 Result<> Lifecycle::handle(std::string_view record) {
@@ -143,6 +143,7 @@ void Lifecycle::on_present(const Decision& decision) {
   }
   Target& process = enter(decision);
   titles_.on_program(process, command_line.text);
+  deaths_.files().keep_root(process);
   process.identity.leaderless = decision.wire.leader_replaced != 0;
   for (const Pid tid : options_.threads ? target::threads_of(header.pid) : std::vector<Pid>()) {
     if (tid != header.pid) process.threads[tid] = thread_name(header.pid, tid);
@@ -166,6 +167,7 @@ void Lifecycle::on_fork(const Decision& decision) {
   Target& child = enter(decision);
   Target* parent = processes_.find(wire.parent.pid, wire.parent.start_ns);
   if (parent != nullptr && !child.exe) child.exe = parent->exe;
+  if (parent != nullptr) child.root = parent->root;
   emitter_.emit(wire.header.time,
                 event::Fork{process_in(wire.header), parent_in(wire.parent), wire.parent.tid});
   titles_.on_fork(child, parent, wire.parent.pid);
@@ -184,6 +186,7 @@ void Lifecycle::on_exec(const Decision& decision) {
   }
   Target& process = enter(decision);
   titles_.on_program(process, parts[WIRE_ARGV].text);
+  deaths_.files().keep_root(process);
   // The command's wait for the tracer is not part of its duration.
   if (before == nullptr && wire.reason == WIRE_BY_COMMAND) {
     process.released_ns = emitter_.ready_ns().value_or(0);
@@ -236,7 +239,7 @@ void Lifecycle::on_exit(const wire_exit& exit) {
 void Lifecycle::on_fault(const wire_fault& fault) {
   const Enclosures sent = sent_ahead_.take(fault.header);
   if (const Target* process = find(fault.header)) {
-    deaths_.on_fault(fault, sent, spaces_.code_at(*process, fault.header.time).get());
+    deaths_.on_fault(*process, fault, sent, spaces_.code_at(*process, fault.header.time).get());
   }
 }
 

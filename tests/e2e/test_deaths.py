@@ -219,6 +219,27 @@ def test_a_fault_under_another_root(proctap, programs, workdir):
     assert end["fault"]["stack"][0]["file"] == "/dies"
 
 
+def test_a_fault_that_ends_its_container(proctap, programs, victim, workdir, unique_name):
+    program = programs.build("dies.c", "-static", "-Wl,--no-warnings")
+    (workdir / "root").mkdir()
+    inside = (f"mount -t tmpfs none root && cp {program} root/{unique_name} && "
+              f"exec chroot root /{unique_name}")
+    container = programs.start("sh", "-c", 'echo ready; read go; exec "$@"', "sh", need("unshare"),
+                               "--pid", "--fork", "--mount", "sh", "-c", inside, cwd=workdir)
+    trace = proctap.trace("-f", "-p", container.pid, "-p", victim.pid)  # so that it goes on
+    assert container.ask("go") == "ready"
+    trace.wait_for("exec", comm=unique_name)
+    trace.freeze()
+    container.send("wild")
+    container.wait()
+    trace.thaw()
+    end = trace.wait_for("exit", comm=unique_name)
+    assert functions(end)[:4] == ["write_to", "wild", "obey", "main"]
+    descriptors = Path(f"/proc/{trace.pid}/fd")
+    wait_until(lambda: not any(os.path.exists(each / unique_name) for each in descriptors.iterdir()),
+               "the container's root to be closed")
+
+
 def test_the_sender_of_a_signal_that_is_caught_and_raised_again(proctap, victim, kill):
     trace = proctap.trace("-p", victim.pid)
     victim.ask("survive 15")

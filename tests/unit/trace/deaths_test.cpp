@@ -44,7 +44,7 @@ struct Causes {
   }
 
   void fault(target::Pid tid, std::uint64_t time) {
-    deaths.on_fault({{.time = time, .pid = kVictim, .tid = tid}, 0, SEGV_MAPERR, SIGSEGV}, {},
+    deaths.on_fault({}, {{.time = time, .pid = kVictim, .tid = tid}, 0, SEGV_MAPERR, SIGSEGV}, {},
                     nullptr);
   }
 
