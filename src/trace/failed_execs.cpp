@@ -1,10 +1,11 @@
 #include "trace/failed_execs.h"
 
-#include <fmt/core.h>
-#include <unistd.h>
+#include <fmt/format.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <span>
 
 #include "base/in_root.h"
 #include "kernel/record.h"
@@ -69,6 +70,7 @@ void FailedExecs::on_failure(std::string_view record) {
   search.argv = owned(tail.take_text(failure.argv));
   search.cwd = owned(cwd);
   search.paths.push_back(std::move(path));
+  search.times.push_back(header.time);
   if (!may_go_on_after(failure.error)) write(header.pid);
 }
 
@@ -84,7 +86,7 @@ void FailedExecs::on_exec(target::Pid pid, std::optional<std::string_view> filen
 // A file that is there gives ENOENT too, if its interpreter is missing. If no directory has one,
 // the name itself is what was not found.
 process::OwnedText FailedExecs::filename_of(const Search& search) {
-  if (search.paths.size() == 1 || !says_missing(search.error)) return search.paths[search.telling];
+  if (!says_missing(search.error)) return search.paths[search.telling];
   const wire_header& header = search.last.header;
   std::string root = target::root_of(header.pid);
   if (!target::is_alive(header.pid) && header.ns_pid == 0) root.assign(1, '/');
@@ -100,12 +102,19 @@ void FailedExecs::write(target::Pid pid) {
   const auto found = searches_.extract(pid);
   if (!found) return;
   const Search& search = found.mapped();
-  const process::OwnedText filename = filename_of(search);
+  // Tries of one and the same path were no search, but failures of their own.
+  const bool is_search = std::ranges::any_of(search.paths, [&](const process::OwnedText& path) {
+    return path.text != search.paths.front().text;
+  });
+  const process::OwnedText filename = is_search ? filename_of(search) : search.paths.front();
   const char* const name = ::strerrorname_np(static_cast<int>(search.error));
   const std::string error = name != nullptr ? name : fmt::format("E{}", search.error);
-  emitter_.emit(search.last.header.time,
-                event::ExecFailed{kernel::process_in(search.last.header), filename.view(),
-                                  argv_.read(search.argv.view()), search.cwd.view(), error});
+  const event::ExecFailed failure{kernel::process_in(search.last.header), filename.view(),
+                                  argv_.read(search.argv.view()), search.cwd.view(), error};
+  for (const std::uint64_t time :
+       std::span(search.times).last(is_search ? 1 : search.times.size())) {
+    emitter_.emit(time, failure);
+  }
 }
 
 void FailedExecs::write_due(std::uint64_t now) {

@@ -34,6 +34,7 @@ class FailedExecs {
     wire_exec_failed last{};
     process::OwnedText argv{}, cwd{};
     std::vector<process::OwnedText> paths{};
+    std::vector<std::uint64_t> times{};  // one for each path
     // The try that tells most: one that found a file.
     std::size_t telling = 0;
     std::uint32_t error = 0;

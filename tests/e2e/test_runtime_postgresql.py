@@ -26,6 +26,15 @@ def test_queries_come_from_each_forked_backend(proctap, postgres):
             ("plan__done", {}), ("execute__start", {}), ("execute__done", {}), ("done", text)]
 
 
+def test_a_backend_shows_its_title(proctap, postgres, children):
+    trace = postgres.trace(proctap)
+    client = children.start(CLIENTS / "psql", "-XAtq", *postgres.client, "postgres")
+    backend = int(client.ask("select pg_backend_pid();"))
+    assert trace.wait_for("title", pid=backend)["title"].startswith("postgres: test postgres ")
+    titled = trace.stop().of("present", lambda each: each["argv"][0].startswith("postgres: "))
+    assert titled and all(len(argv) == 1 for argv in titled.values("argv"))
+
+
 def test_32_kib_of_sql_arrive_whole(proctap, postgres):
     trace = postgres.trace(proctap, "-m", "postgresql:query__start", "--max-string", "64K")
     query = f"select 1 where 0 in ({', '.join(map(str, range(5000)))})".ljust(32767) + ";"

@@ -133,6 +133,17 @@ TEST_CASE_FIXTURE(Causes, "a search gives the try that tells most") {
   CHECK(log.text == "cc ENOENT;/no/b/ld EACCES;/no/b/as ETXTBSY;");
 }
 
+TEST_CASE_FIXTURE(Causes,
+                  "a path that is tried twice fails twice, unless that is part of a search") {
+  fail("/no/cc", ENOENT);
+  fail("/no/cc", ENOENT);
+  fail("/no/ld", ENOENT);
+  fail("/no/ld", ENOENT);
+  fail("/no/other/ld", ENOENT);
+  execs.write_all();
+  CHECK(log.text == "/no/cc ENOENT;/no/cc ENOENT;ld ENOENT;");
+}
+
 TEST_CASE_FIXTURE(Causes, "only an exec of the same name takes a failure back") {
   fail("/no/cc", ENOENT);
   execs.on_exec(kVictim, "/bin/cc");
