@@ -68,7 +68,7 @@ static long try_context(__u32 step, struct context_search* search) {
 // In a signal handler that has a stack of its own: appends that, and sets the stack pointer and the
 // frame pointer in `registers` to those of the interrupted code.
 __noinline int leave_alternate_stack(__u32 slot) {
-  struct task_struct___stack* task = this_task();
+  struct task_struct* task = bpf_get_current_task_btf();
   struct context_search search = {hit_in(slot), task->sas_ss_sp, task->sas_ss_size};
   if (!search.hit) return 0;
   const __u64 pointer = search.hit->registers[STACK_POINTER] & ~7ULL;

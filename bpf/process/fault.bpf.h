@@ -40,7 +40,7 @@ static __always_inline __u64 user_word(__u64 address) {
 // that was interrupted outside that stack.
 static long try_saved_context(__u32 step, struct workspace** context) {
   struct workspace* work = *context;
-  struct task_struct___stack* task = this_task();
+  struct task_struct* task = bpf_get_current_task_btf();
   const __u64 at = ((task->sas_ss_sp + task->sas_ss_size) & ~7ULL) - (step + 1) * 8ULL;
   if (at < work->stack.pointer) return 1;
   if (user_word(at) != task->sas_ss_sp) return 0;
@@ -65,7 +65,7 @@ static long send_frame_record(__u32 step, struct workspace** context) {
 __noinline int send_stack(struct workspace* work) {
   if (!work) return 0;
   struct workspace* context = work;
-  struct task_struct___stack* task = this_task();
+  struct task_struct* task = bpf_get_current_task_btf();
   const __u64 into_alternate = work->stack.pointer - task->sas_ss_sp;
   if (into_alternate < task->sas_ss_size) {
     send_memory(work, work->stack.pointer, task->sas_ss_size - into_alternate, WIRE_STACK_TOP);

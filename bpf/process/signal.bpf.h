@@ -21,6 +21,12 @@ enum { SI_KERNEL = 0x80, SI_USER = 0, SI_TIMER = -2, SI_SIGIO = -5 };
 enum { SEND_SIG_NOINFO, SEND_SIG_PRIV };  // in place of a siginfo
 enum { SIGNAL_QUEUED, SIGNAL_IGNORED, SIGNAL_WAS_PENDING, SIGNAL_REFUSED, SIGNAL_QUEUED_BARE };
 
+// The start of a siginfo, which is the same in every kernel.
+struct signal_info {
+  __s32 number, error, code;
+  __u64 address;  // of a fault
+};
+
 // For --rate-limit. Each signal has a count of its own, so that a flood of one hides no other.
 struct {
   __uint(type, BPF_MAP_TYPE_ARRAY);
@@ -42,9 +48,8 @@ static __always_inline bool has_default_action(struct task_struct* task, __u32 n
 
 // Without a siginfo the kernel acts for the running process, as for cgroup.kill or a parent's
 // death. If that is the receiver, as with SIGPIPE, it has not asked for the signal.
-static __always_inline __s32 code_of(struct kernel_siginfo* info, __u32 number, bool to_itself) {
-  if ((__u64)info > SEND_SIG_PRIV) return BPF_CORE_READ(info, si_code);
-  return (__u64)info == SEND_SIG_PRIV || (to_itself && number != SIGKILL) ? SI_KERNEL : SI_USER;
+static __always_inline __s32 code_without_info(__u64 stand_in, __u32 number, bool to_itself) {
+  return stand_in == SEND_SIG_PRIV || (to_itself && number != SIGKILL) ? SI_KERNEL : SI_USER;
 }
 
 static __always_inline bool is_sent_by_process(__s32 code, struct task_struct* current) {
@@ -135,25 +140,26 @@ int on_signal(__u64* arguments) {
 
   // The verifier may take this argument for a pointer that is never null, so it is read as a
   // number.
-  struct kernel_siginfo* info = 0;
-  bpf_probe_read_kernel(&info, sizeof(info), &arguments[1]);
+  __u64 info_address = 0;
+  bpf_probe_read_kernel(&info_address, sizeof(info_address), &arguments[1]);
   const bool is_for_thread = !arguments[3];
   const __u32 result = arguments[4];
-  if ((__u64)info == SEND_SIG_PRIV && is_for_thread && task->ptrace &&
+  if (info_address == SEND_SIG_PRIV && is_for_thread && task->ptrace &&
       is_among(number, HOLD_SIGNALS)) {
     return 0;
   }
   struct task_struct* current = bpf_get_current_task_btf();
   const bool to_itself = current->tgid == task->tgid;
-  const __s32 code = code_of(info, number, to_itself);
+  struct signal_info info = {.code = code_without_info(info_address, number, to_itself)};
+  if (info_address > SEND_SIG_PRIV) bpf_probe_read_kernel(&info, sizeof(info), (void*)info_address);
+  const __s32 code = info.code;
   const bool has_sender = is_sent_by_process(code, current);
   const bool may_kill =
       (result == SIGNAL_QUEUED || result == SIGNAL_QUEUED_BARE) && !is_among(number, HARMLESS);
   const bool is_fatal = may_kill && has_default_action(task, number);
   const bool is_fault = is_among(number, FAULTS) &&
                         (has_sender ? to_itself : current->pid == task->pid && code > SI_USER);
-  if (is_fault)
-    on_fault(number, code, (__u64)BPF_CORE_READ(info, _sifields._sigfault._addr), is_fatal);
+  if (is_fault) on_fault(number, code, info.address, is_fatal);
 
   // What a process does to itself matters only once it has no handler for that.
   const bool is_own = is_fault || (has_sender && to_itself);
@@ -170,7 +176,7 @@ int on_signal(__u64* arguments) {
   struct workspace* work = open_workspace(task);
   if (!work) return 0;
   work->decided = *entry;
-  if (number == SIGKILL && (__u64)info == SEND_SIG_PRIV) {
+  if (number == SIGKILL && info_address == SEND_SIG_PRIV) {
     work->walk.node = (__u64)arguments;
     find_oom_cgroup(work);
   }

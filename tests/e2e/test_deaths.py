@@ -236,7 +236,7 @@ def test_a_fault_that_ends_its_container(proctap, programs, victim, workdir, uni
     end = trace.wait_for("exit", comm=unique_name)
     assert functions(end)[:4] == ["write_to", "wild", "obey", "main"]
     descriptors = Path(f"/proc/{trace.pid}/fd")
-    wait_until(lambda: not any(os.path.exists(each / unique_name) for each in descriptors.iterdir()),
+    wait_until(lambda: not any(os.path.exists(fd / unique_name) for fd in descriptors.iterdir()),
                "the container's root to be closed")
 
 
