@@ -175,7 +175,8 @@ def test_loss_comes_first(proctap, tmp_path):
         "LOSS: 1,234 events lost while tracing (output 4, ring_marker 1,230).\n\n")
     assert next(iter(report_of(proctap, path).items())) == ("loss", {
         "events": 1234, "stages": {"output": 4, "ring_marker": 1230},
-        "missing_lines": 0, "torn_lines": 0, "bad_lines": 0, "unfinished_runs": 0})
+        "missing_lines": 0, "torn_lines": 0, "bad_lines": 0, "damaged_files": 0,
+        "unfinished_runs": 0})
 
 
 def test_markers_and_spans(proctap, tmp_path):

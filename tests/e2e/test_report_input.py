@@ -1,8 +1,8 @@
 """How `show`, `report` and `export` read a recording."""
 
-import gzip
 import itertools
 import json
+import lzma
 import os
 import pty
 import re
@@ -135,7 +135,7 @@ def test_a_bad_line_is_named_or_skipped(proctap, tmp_path, line, cause):
     (build().bytes().replace(b"\n", b"\r"), "carriage return"),
     (json.dumps(build().lines).encode(), "one JSON array"),
     (b"\xef\xbb\xbf" + json.dumps(build().lines, indent=2).encode(), "jq -c '.[]'"),
-    (gzip.compress(build().bytes(), mtime=0), "zcat"),
+    (lzma.compress(build().bytes()), "xzcat"),
     (build().bytes().decode().encode("utf-16"), "iconv"),
     (build().bytes().replace(b'"schema":1', b'"schema":2'), "a newer proctap"),
     (build().bytes() + b"garbage", "line 18"),

@@ -31,7 +31,7 @@ def test_the_report_takes_in_all_of_it(proctap, events):
     assert (report["events"], report["unknown_events"]) == (len(events), 0)
     assert [run["complete"] for run in report["runs"]] == [True] * 4
     assert report["loss"] == dict(events=19, stages={"rate_limit": 19}, missing_lines=0,
-                                  torn_lines=0, bad_lines=0, unfinished_runs=0)
+                                  torn_lines=0, bad_lines=0, damaged_files=0, unfinished_runs=0)
     ended = {it["proc_id"]: it for it in report["processes"] if it["state"] == "ended"}
     assert len(ended) == len(events.of("exit")) == len(report["processes"]) - 1
     for event in events.of("exit"):

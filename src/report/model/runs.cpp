@@ -79,7 +79,8 @@ Loss Runs::loss() const {
   Loss loss{.stages = lost_by_stage_,
             .missing_lines = read_.missing_lines,
             .torn_lines = read_.torn_lines,
-            .bad_lines = read_.bad_lines};
+            .bad_lines = read_.bad_lines,
+            .damaged_files = read_.damaged_files};
   for (const Run& run : runs_) {
     loss.events += std::max(run.lost, run.total);
     if (run.total > run.lost) loss.stages["unknown"] += run.total - run.lost;
@@ -105,6 +106,7 @@ std::vector<std::string> describe(const Loss& loss) {
   say(loss.missing_lines, "line", "missing: a rotated file was left out, or lines were removed.");
   say(loss.torn_lines, "line", "torn: the tracer stopped in mid-write, or is still writing.");
   say(loss.bad_lines, "bad line", "skipped.");
+  say(loss.damaged_files, "compressed file", "cut short or corrupt: some lines could not be read.");
   say(loss.unfinished_runs, "run", "with no summary: still going, killed, or cut short.");
   return sentences;
 }

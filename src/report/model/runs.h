@@ -38,6 +38,7 @@ struct Loss {
   std::uint64_t missing_lines = 0;  // numbers that `seq` skips
   std::uint64_t torn_lines = 0;
   std::uint64_t bad_lines = 0;
+  std::uint64_t damaged_files = 0;
   std::uint64_t unfinished_runs = 0;
 };
 

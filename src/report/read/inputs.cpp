@@ -69,6 +69,11 @@ Result<Input> open_input(const std::string& name) {
                               : ::open(name.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
   if (input.file) return input;
   const int code = errno;
+  if (code == ENOENT) {
+    // --rotate-compress may have replaced it since the shell listed the names.
+    input.file = Fd(::open((input.name += ".zst").c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
+    if (input.file) return input;
+  }
   return system_error(what, code,
                       code == EACCES ? "a recording is private to the user who made it: read it "
                                        "as that user, or chown it"

@@ -1,7 +1,6 @@
 #include "report/read/line_reader.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -15,14 +14,12 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::size_t kChunk = std::size_t{64} << 10U;
-
 struct Encoding {
   std::string_view magic, name, decoder;
 };
 constexpr std::array kEncodings{
-    Encoding{"\x1f\x8b", "compressed with gzip", "zcat -f"},
-    Encoding{"\x28\xb5\x2f\xfd", "compressed with zstd", "zstdcat"},
+    Encoding{"\x1f\x8b", "compressed twice", "zstdcat"},
+    Encoding{"\x28\xb5\x2f\xfd", "compressed twice", "zstdcat"},
     Encoding{"\xfd\x37zXZ", "compressed with xz", "xzcat"},
     Encoding{"BZh", "compressed with bzip2", "bzcat"},
     Encoding{"\xff\xfe", "UTF-16, not UTF-8", "iconv -f UTF-16 -t UTF-8"},
@@ -51,6 +48,10 @@ Result<> check_form(std::string_view head) {
     return Error{"its lines end in a carriage return, and not in a line feed",
                  R"(pipe it in: tr '\r' '\n' < FILE | proctap ...)"};
   }
+  if (text.starts_with(R"({"resource)")) {
+    return Error{"it is OTLP, which only goes out to an OpenTelemetry Collector",
+                 "record with --format json; `proctap export --to otlp` converts that"};
+  }
   if (text.starts_with('[') && trim(text.substr(1)).starts_with('{')) {
     return Error{"it is one JSON array, and a recording has one object on each line",
                  "pipe it in: jq -c '.[]' FILE | proctap ..."};
@@ -62,14 +63,22 @@ Result<> check_form(std::string_view head) {
 
 Result<> LineReader::fill() {
   buffer_.erase(0, std::exchange(start_, 0));
+  const Result<Unpacker::Piece> piece = source_.next();
+  PROCTAP_TRY(piece);
+  if (piece->follows_hole) {
+    buffer_.clear();
+    skipping_ = !piece->text.starts_with(R"({")");
+  }
   searched_ = buffer_.size();
-  buffer_.resize(searched_ + kChunk);
-  const ssize_t got = TEMP_FAILURE_RETRY(::read(fd_, &buffer_[searched_], kChunk));
-  if (got < 0) return system_error("cannot read it", errno, "name the files of a recording");
-  buffer_.resize(searched_ + static_cast<std::size_t>(got));
-  ended_ = got == 0;
-  const bool first = std::exchange(bytes_read_, bytes_read_ + static_cast<std::size_t>(got)) == 0;
-  return first ? check_form(buffer_) : Result<>();
+  buffer_ += piece->text;
+  ended_ = piece->text.empty();
+  return std::exchange(has_begun_, true) ? Result<>() : check_form(buffer_);
+}
+
+bool LineReader::skip_if_damaged() {
+  buffer_.clear();
+  start_ = searched_ = 0;
+  return source_.skip_if_damaged();
 }
 
 Result<TextLine> LineReader::next() {

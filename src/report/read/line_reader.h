@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "proctap/error.h"
+#include "report/read/unpacker.h"
 
 namespace proctap::report {
 
@@ -20,31 +21,37 @@ struct TextLine {
 };
 
 // Passes over blank lines, byte order marks, carriage returns, and the NULs that a crash or a
-// truncation under a writer leaves around a line.
+// truncation under a writer leaves around a line. Of compressed input it gives no line that damage
+// has cut in two.
 class LineReader {
  public:
-  explicit LineReader(int fd) : fd_(fd) {}
+  explicit LineReader(int fd) : source_(fd) {}
 
-  // Fails for what is plainly no recording: compressed data, UTF-16, lines that end in a carriage
+  // Fails for what is plainly no recording: xz, bzip2, UTF-16, OTLP, lines that end in a carriage
   // return alone, or one JSON array.
   Result<TextLine> next();
 
   // Whether the end of a line has been read ahead, so that next() is not likely to wait.
   [[nodiscard]] bool has_line() const { return buffer_.find('\n', searched_) != std::string::npos; }
 
-  [[nodiscard]] std::uint64_t bytes_read() const { return bytes_read_; }
+  // For a line that makes no sense: whether it is of a damaged frame, whose rest is then passed
+  // over. After false, reading cannot go on.
+  bool skip_if_damaged();
+
+  [[nodiscard]] Damage damage() const { return source_.damage(); }
+  [[nodiscard]] std::uint64_t bytes_read() const { return source_.bytes_read(); }
 
  private:
   Result<> fill();
 
-  int fd_;
+  Unpacker source_;
   std::string buffer_;
   std::size_t start_ = 0;     // of the next line
   std::size_t searched_ = 0;  // no newline lies between `start_` and this
   std::uint64_t number_ = 0;
-  std::uint64_t bytes_read_ = 0;
+  bool has_begun_ = false;
   bool ended_ = false;
-  bool skipping_ = false;  // the rest of a line that was too long
+  bool skipping_ = false;  // the rest of a line that was too long, or whose start is missing
 };
 
 }  // namespace proctap::report

@@ -25,6 +25,8 @@ class LineSink {
   LineSink& operator=(const LineSink&) = delete;
   virtual ~LineSink() = default;
 
+  // Is shown every line as it is read, whether or not a filter lets it through to take().
+  virtual void preview(const RecordedLine& /*line*/) {}
   virtual void take(const RecordedLine& line) = 0;
   // The next line may be long in coming.
   virtual void flush() {}

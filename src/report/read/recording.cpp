@@ -59,10 +59,11 @@ class Reading {
       const Result<TextLine> line = reader.next();
       if (!line) return line.error().within(name_);
       if (line->kind == TextLine::Kind::end) break;
-      PROCTAP_TRY(take(*line));
+      if (const Result<> taken = take(*line); !taken && !reader.skip_if_damaged()) return taken;
       if (source_.shows_progress) progress_.show(bytes_before_ + reader.bytes_read(), events_);
     }
     bytes_before_ += reader.bytes_read();
+    if (reader.damage()) tell_of(reader.damage());
     return judge_cut_line(true);
   }
 
@@ -73,6 +74,15 @@ class Reading {
   }
 
  private:
+  void tell_of(Damage damage) {
+    ++totals_.damaged_files;
+    progress_.clear();
+    print_warning({fmt::format("{} is {}", name_, damage.is_corrupt ? "corrupt" : "cut short"),
+                   damage.gave_unchecked
+                       ? "it was read up to where that shows, so its last lines may be altered"
+                       : "its whole lines were read, and the rest is lost"});
+  }
+
   Result<> take(const TextLine& line) {
     if (line.kind == TextLine::Kind::too_long) {
       return reject(line.number, fmt::format("it is longer than {} MiB", kMaxLineBytes >> 20U));
@@ -103,7 +113,9 @@ class Reading {
     ++(event ? events_ : totals_.unknown_events);
     const bool repeat = event && !std::holds_alternative<event::Marker>(event->body) &&
                         parser_.root()["repeat"].is_true();
-    sink_.take({event ? &*event : nullptr, seq, repeat, seen, line.text});
+    const RecordedLine taken{event ? &*event : nullptr, seq, repeat, seen, line.text};
+    sink_.preview(taken);
+    sink_.take(taken);
     return {};
   }
 

@@ -1,9 +1,9 @@
 // Reading a recording from start to end, once, into a sink.
 //
-// inputs.h puts the files in order, line_reader.h splits them, json.h parses a line, decoder.h
-// makes it an event, seen_lines.h drops those that came before, and slice.h applies a filter. The
-// sink gets events as a tracer would deliver them, but of any number of runs: each belongs to the
-// latest `start`.
+// inputs.h puts the files in order, unpacker.h decompresses them, line_reader.h splits them, json.h
+// parses a line, decoder.h makes it an event, seen_lines.h drops those that came before, and
+// slice.h applies a filter. The sink gets events as a tracer would deliver them, but of any number
+// of runs: each belongs to the latest `start`.
 #pragma once
 
 #include <cstdint>
@@ -29,6 +29,7 @@ struct ReadTotals {
   std::uint64_t missing_lines = 0;  // numbers that `seq` skips
   std::uint64_t torn_lines = 0;
   std::uint64_t bad_lines = 0;
+  std::uint64_t damaged_files = 0;  // compressed ones that are cut short or corrupt
   std::uint64_t unknown_events = 0;
   std::uint64_t repeated_starts = 0;  // delivered a second time, to return to their run
 };

@@ -33,6 +33,7 @@ class Slice final : public LineSink {
   Slice(const Filter& filter, Window window, LineSink& out);
   ~Slice() override;
 
+  void preview(const RecordedLine& line) override { out_.preview(line); }
   void take(const RecordedLine& line) override;
   void flush() override { out_.flush(); }
   [[nodiscard]] bool closed() const override { return out_.closed(); }

@@ -26,6 +26,7 @@ void write_loss(const Loss& loss, JsonWriter& json) {
       .field("missing_lines", loss.missing_lines)
       .field("torn_lines", loss.torn_lines)
       .field("bad_lines", loss.bad_lines)
+      .field("damaged_files", loss.damaged_files)
       .field("unfinished_runs", loss.unfinished_runs)
       .close();
 }
