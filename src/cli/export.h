@@ -1,4 +1,4 @@
-// `proctap export`: a recording as a timeline, or as stacks for a flame graph.
+// `proctap export`: a recording as a timeline, as stacks for a flame graph, or as OTLP.
 #pragma once
 
 #include <string>
@@ -9,7 +9,7 @@
 namespace proctap::cli {
 
 struct ExportRequest {
-  std::string to{};      // "perfetto", "html" or "folded"
+  std::string to{};      // "perfetto", "html", "folded" or "otlp"
   std::string output{};  // empty: standard output
   std::string weight{};  // for "folded": "count" or "time"; empty: as the recording suggests
 };

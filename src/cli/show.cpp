@@ -2,12 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <unordered_map>
-
 #include "base/diagnostics.h"
 #include "base/errors.h"
-#include "catalog/catalog.h"
+#include "cli/recorded_markers.h"
 #include "output/format/formatter.h"
 #include "report/model/gaps.h"
 #include "report/read/recording.h"
@@ -16,32 +13,6 @@
 
 namespace proctap::cli {
 namespace {
-
-void copy_value_names(const catalog::Signature& from, MarkerInfo& info) {
-  for (Parameter& parameter : info.parameters) {
-    const auto position = catalog::position_of(from.parameters, parameter.name);
-    if (position && parameter.names.empty()) parameter.names = from.parameters[*position].names;
-  }
-}
-
-// A recording has neither a marker's message nor the names of its values. A built-in catalog has.
-void add_catalog_words(MarkerInfo& info) {
-  if (!catalog::is_builtin_provider(info.provider)) return;
-  const auto& definitions = catalog::builtin_definitions(info.provider);
-  for (const catalog::Definition* definition : catalog::find_definitions(definitions, info.name)) {
-    const catalog::Signature& signature = definition->signature;
-    if (std::ranges::is_permutation(signature.parameters, info.parameters, {}, &Parameter::name,
-                                    &Parameter::name)) {
-      info.message = signature.message;
-      copy_value_names(signature, info);
-      return;
-    }
-  }
-  for (const catalog::Definition& definition : definitions) {
-    const auto& span = definition.signature.span;
-    if (span && span->name == info.name) copy_value_names(definition.signature, info);
-  }
-}
 
 class Shown final : public report::LineSink {
  public:
@@ -57,12 +28,10 @@ class Shown final : public report::LineSink {
     runs_.write(event);
     gaps_.write(event);
     const bool begins_run = std::holds_alternative<event::Start>(event.body) && !line.repeat;
-    if (!formatter_ || begins_run || markers_.size() >= kMostMarkers) {
-      markers_.clear();
+    if (!formatter_ || begins_run || markers_.clear_if_full()) {
       formatter_ = output::formatter_for(format_, out_.is_terminal());
     }
-    if (auto* const marker = std::get_if<event::Marker>(&event.body)) describe(*marker);
-    if (auto* const span = std::get_if<event::Span>(&event.body)) describe(span->marker);
+    markers_.describe(event);
     auto* const present = std::get_if<event::Present>(&event.body);
     if (present != nullptr && format_ != output::Format::json) {
       present->argv.words = report::without_padding(present->argv.words);
@@ -88,22 +57,10 @@ class Shown final : public report::LineSink {
   }
 
  private:
-  // A formatter keeps something for each marker, so past this many it is replaced.
-  static constexpr std::size_t kMostMarkers = 10'000;
-
-  void describe(event::Marker& hit) {
-    const auto [known, is_new] = markers_.try_emplace(hit.info->id, *hit.info);
-    if (is_new) {
-      known->second.id = static_cast<std::uint32_t>(markers_.size() - 1);
-      if (format_ != output::Format::json) add_catalog_words(known->second);
-    }
-    hit.info = &known->second;
-  }
-
   output::Format format_;
   report::Destination& out_;
   std::unique_ptr<output::Formatter> formatter_;
-  std::unordered_map<std::uint32_t, MarkerInfo> markers_;  // by the reader's id
+  RecordedMarkers markers_{/*with_words=*/format_ != output::Format::json};
   output::Buffer buffer_;
   std::uint64_t seq_ = 0;  // for a line that has been stripped of its own
   report::Runs runs_;

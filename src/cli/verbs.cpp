@@ -109,9 +109,10 @@ Verb report_verb() {
 Verb export_verb() {
   return {VerbId::export_,
           "export",
-          "turn a recording into a timeline or a flame graph",
+          "turn a recording into a timeline, a flame graph or OTLP",
           "Reads JSON events from the files, or from standard input, and writes a timeline of "
-          "processes, spans and markers, or their stacks. It needs no privileges.",
+          "processes, spans and markers, their stacks, or OTLP for "
+          "OpenTelemetry. It needs no privileges.",
           Operands::files,
           {group_of("Options", export_rows(), &Request::export_),
            group_of("Input", input_rows(), &Request::input)},

@@ -37,6 +37,7 @@ constexpr std::size_t kNoticeLimit = 13 * kChunkSize;  // of gaps and warnings
 constexpr std::size_t kAlways = std::numeric_limits<std::size_t>::max();
 
 constexpr std::size_t kCheckedEachSecond = 512;
+constexpr std::chrono::seconds kCompressionPatience{10};  // at the end of a run
 
 template <typename... Bodies>
 bool is_any(const Event& event) {
@@ -161,7 +162,7 @@ class BufferedOutput final : public Output {
     auto setup = Setup::open(settings, &newest_);
     PROCTAP_TRY(setup);
     PROCTAP_TRY(agree());
-    setup->measure();
+    setup->begin();
     const std::lock_guard guard(newest_mutex_);
     if (reopened_ && newest_.extent.shrunk) setup->extent.shrunk = true;
     std::swap(newest_, *setup);
@@ -174,7 +175,12 @@ class BufferedOutput final : public Output {
   Result<> finish(std::optional<std::chrono::nanoseconds> patience) override {
     end_run();
     if (!ended_ && setup_.metrics_file) setup_.metrics_file->wait_until_written();
-    return writer_.finish(patience);
+    PROCTAP_TRY(writer_.finish(patience));
+    if (!setup_.destination->wait_for_compression(kCompressionPatience)) {
+      print_warning_unheard({"some rotated files are not compressed yet",
+                             "they are whole, and the next run compresses them"});
+    }
+    return {};
   }
 
   void hurry(std::chrono::nanoseconds patience) override { writer_.hurry(patience); }
@@ -226,7 +232,7 @@ class BufferedOutput final : public Output {
 
   [[nodiscard]] bool shows_warnings() const {
     const Format format = setup_.settings.format;
-    return format == Format::json ||
+    return format == Format::json || format == Format::otlp ||
            (format == Format::text && !setup_.destination->shows_standard_error());
   }
 
@@ -279,7 +285,7 @@ class BufferedOutput final : public Output {
   }
 
   void rotate(Time time) {
-    writer_.rotate(setup_.settings.rotate_keep);
+    writer_.rotate({setup_.settings.rotate_keep, setup_.settings.rotate_compress});
     begin_file(0, time);
   }
 
@@ -312,7 +318,11 @@ class BufferedOutput final : public Output {
         old.metrics_file->publish(name, {});
       }
     }
-    formatter_ = setup_.formatter();
+    // The formatter of OTLP knows the processes' traces and command lines.
+    if (old.settings.format != Format::otlp || setup_.settings.format != Format::otlp) {
+      formatter_ = setup_.formatter();
+    }
+    if (forgets) formatter_->forget_command_lines();
     rotation_.configure(setup_.settings);
     const bool moved = setup_.destination != old.destination;
     if (moved) writer_.redirect(setup_.destination);
@@ -347,7 +357,7 @@ class BufferedOutput final : public Output {
 Result<std::unique_ptr<Output>> Output::open(const Settings& settings) {
   auto setup = Setup::open(settings, nullptr);
   PROCTAP_TRY(setup);
-  setup->measure();
+  setup->begin();
   Fd wake(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
   if (!wake) return system_error("cannot start the output's thread");
   return {std::make_unique<BufferedOutput>(*setup, std::move(wake))};

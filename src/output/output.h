@@ -12,7 +12,7 @@
 
 namespace proctap::output {
 
-enum class Format : std::uint8_t { json, text, bare };
+enum class Format : std::uint8_t { json, text, bare, otlp };
 
 struct Settings {
   std::string path{};  // empty: standard output
@@ -21,6 +21,7 @@ struct Settings {
   std::optional<std::uint64_t> rotate_size{};
   std::optional<std::chrono::nanoseconds> rotate_interval{};
   std::uint32_t rotate_keep = 5;
+  bool rotate_compress = false;
   std::string metrics_file{};
 
   bool operator==(const Settings&) const = default;

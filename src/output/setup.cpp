@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <cstdlib>
-
 #include "base/errors.h"
 
 namespace proctap::output {
@@ -34,15 +32,14 @@ bool name_one_file(const std::string& path, const std::string& other_path) {
          ::fstat(other->directory.get(), &other_folder) == 0 && same_file(folder, other_folder);
 }
 
-std::string_view environment(const char* name) {
-  const char* const value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets any
-  return value != nullptr ? value : "";
-}
-
 }  // namespace
 
 Result<> validate(const Settings& settings) {
   if (rotates(settings) && settings.path.empty()) return cannot_rotate("standard output");
+  if (settings.rotate_compress && !rotates(settings)) {
+    return usage_error("--rotate-compress needs files to be rotated",
+                       "add --rotate-size or --rotate-interval");
+  }
   if (settings.rotate_size && *settings.rotate_size < kSmallestFile) {
     return usage_error(fmt::format("--rotate-size of {} bytes is too small", *settings.rotate_size),
                        "give at least 1K; a usual size is 100M");
@@ -84,10 +81,7 @@ Result<Setup> Setup::open(const Settings& settings, const Setup* previous) {
 }
 
 std::unique_ptr<Formatter> Setup::formatter() const {
-  if (settings.format == Format::json) return json_formatter();
-  if (settings.format == Format::bare) return bare_formatter();
-  return text_formatter(destination->is_terminal() && environment("NO_COLOR").empty() &&
-                        environment("TERM") != "dumb");
+  return formatter_for(settings.format, destination->is_terminal());
 }
 
 }  // namespace proctap::output

@@ -15,15 +15,19 @@ struct Setup {
   // may truncate.
   static Result<Setup> open(const Settings& settings, const Setup* previous);
 
-  // Call it only on a setup that will be used: a truncation is reported once.
-  void measure() { extent = destination->measure(); }
+  // Call it only on a setup that will be used: a truncation is reported once, and older files that
+  // an earlier run left plain are compressed.
+  void begin() {
+    extent = destination->measure();
+    if (settings.rotate_compress) destination->compress_older(settings.rotate_keep);
+  }
 
   [[nodiscard]] std::unique_ptr<Formatter> formatter() const;
 
   Settings settings;
   std::shared_ptr<Destination> destination;
   std::shared_ptr<MetricsFile> metrics_file;  // null if there is none
-  Destination::Extent extent;                 // of the destination, when it was measured
+  Destination::Extent extent;                 // of the destination, at begin()
 };
 
 }  // namespace proctap::output

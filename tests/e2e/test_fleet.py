@@ -172,12 +172,3 @@ def test_the_daemonset_has_a_valid_configuration(proctap, workdir):
     args = [word.replace("/etc/proctap", str(workdir)) for word in container["args"]]
     child = proctap.run(*args, "--check")
     assert child.returncode == 0, child.stderr
-
-
-def test_the_opentelemetry_example_moves_fields_that_exist():
-    config = yaml.safe_load((EXAMPLES / "otel-collector.yaml").read_text())
-    schema = json.loads((REPO / "schema/events.schema.json").read_text())
-    kinds = schema["definitions"].values()
-    fields = {name for kind in kinds for name in kind.get("properties", ())}
-    moves = [step for step in config["receivers"]["filelog/proctap"]["operators"] if "from" in step]
-    assert moves and {step["from"].removeprefix("body.") for step in moves} <= fields

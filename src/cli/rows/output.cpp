@@ -9,7 +9,8 @@ using namespace options;
 
 namespace {
 
-constexpr std::string_view kFormatChoices = "json text bare";  // in the order of output::Format
+constexpr std::string_view kFormatChoices =
+    "json text bare otlp";  // in the order of output::Format
 
 }  // namespace
 
@@ -24,7 +25,8 @@ Rows<output::Settings> output_rows() {
        .store = PROCTAP_STORE(store_output, path)},
       {.usage = {.name = "format",
                  .value = "FORMAT",
-                 .help = "json, text, or bare for the marker messages alone (default json)",
+                 .help = "json, text, bare for the marker messages alone, or otlp for "
+                         "OpenTelemetry (default json)",
                  .choices = kFormatChoices},
        .store = PROCTAP_STORE(store_choice, format, kFormatChoices)},
       {.usage = {.name = "", .letter = 't', .help = "the same as --format text"},
@@ -40,6 +42,8 @@ Rows<output::Settings> output_rows() {
        .store = PROCTAP_STORE(store, rotate_interval)},
       {.usage = {.name = "rotate-keep", .value = "N", .help = "older files to keep (default 5)"},
        .store = PROCTAP_STORE(store, rotate_keep)},
+      {.usage = {.name = "rotate-compress", .help = "compress older files to FILE.1.zst and so on"},
+       .store = PROCTAP_STORE(store, rotate_compress)},
       {.usage = {.name = "metrics-file",
                  .value = "FILE",
                  .help = "keep Prometheus metrics in this file",

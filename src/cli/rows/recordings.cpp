@@ -9,7 +9,7 @@ using namespace options;
 
 namespace {
 
-constexpr std::string_view kExportChoices = "perfetto html folded";
+constexpr std::string_view kExportChoices = "perfetto html folded otlp";
 constexpr std::string_view kWeightChoices = "count time";
 constexpr std::string_view kShowChoices = "json text bare";  // in the order of output::Format
 
@@ -96,9 +96,8 @@ Rows<ExportRequest> export_rows() {
   return {
       {.usage = {.name = "to",
                  .value = "FORMAT",
-                 .help =
-                     "perfetto for Chrome trace JSON, html for a self-contained page, or folded "
-                     "for flame graph tools",
+                 .help = "perfetto for Chrome trace JSON, html for a self-contained page, folded "
+                         "for flame graph tools, or otlp for OpenTelemetry",
                  .choices = kExportChoices},
        .store = PROCTAP_STORE(store_choice, to, kExportChoices)},
       {.usage = {.name = "weight",

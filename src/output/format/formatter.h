@@ -27,16 +27,23 @@ class Formatter {
 
   // Appends whole lines, or nothing if this format does not show such events.
   virtual void append(Buffer& out, const Event& event, Place place) = 0;
+
+  // No later line may have a command line that an earlier event had.
+  virtual void forget_command_lines() {}
 };
 
 std::unique_ptr<Formatter> json_formatter();
 std::unique_ptr<Formatter> text_formatter(bool colour);
 std::unique_ptr<Formatter> bare_formatter();
+std::unique_ptr<Formatter> otlp_formatter();
+// As `text`, without the columns before the message.
+std::unique_ptr<Formatter> sentence_formatter();
 
 // Text has colour on a terminal, unless NO_COLOR or TERM says otherwise.
 inline std::unique_ptr<Formatter> formatter_for(Format format, bool is_terminal) {
   if (format == Format::json) return json_formatter();
   if (format == Format::bare) return bare_formatter();
+  if (format == Format::otlp) return otlp_formatter();
   const auto variable = [](const char* name) -> std::string_view {
     const char* const value = std::getenv(name);
     return value != nullptr ? value : "";

@@ -65,7 +65,7 @@ std::string local_time(std::int64_t unix_ns, const char* format) {
 
 class TextFormatter final : public Formatter {
  public:
-  explicit TextFormatter(bool colour) : colour_(colour) {}
+  TextFormatter(bool colour, bool has_columns) : colour_(colour), has_columns_(has_columns) {}
 
   void append(Buffer& out, const Event& event, Place place) override {
     out_ = &out;
@@ -87,6 +87,7 @@ class TextFormatter final : public Formatter {
   // The columns before the message. Without a process, the line is about proctap itself.
   Buffer& columns(const Process* process) {
     Buffer& out = *out_;
+    if (!has_columns_) return out;
     const SplitTime moment(event_->unix_ns);
     if (moment.second != second_) {
       second_ = moment.second;
@@ -297,7 +298,7 @@ class TextFormatter final : public Formatter {
     *out_ << "    " << silent << (silent == 1 ? " marker" : " markers") << " never fired\n";
   }
 
-  bool colour_;
+  bool colour_, has_columns_;
   Messages messages_;
   StatsTable table_;
   Buffer pid_;
@@ -331,7 +332,11 @@ class BareFormatter final : public Formatter {
 }  // namespace
 
 std::unique_ptr<Formatter> text_formatter(bool colour) {
-  return std::make_unique<TextFormatter>(colour);
+  return std::make_unique<TextFormatter>(colour, /*has_columns=*/true);
+}
+
+std::unique_ptr<Formatter> sentence_formatter() {
+  return std::make_unique<TextFormatter>(/*colour=*/false, /*has_columns=*/false);
 }
 
 std::unique_ptr<Formatter> bare_formatter() { return std::make_unique<BareFormatter>(); }

@@ -31,7 +31,7 @@ struct Route {
 struct Cut {
   std::size_t offset = 0;
   Route route;
-  std::optional<std::uint32_t> rotate_keep;  // none: only turn to `route`
+  std::optional<Retention> rotation;  // none: only turn to `route`
 };
 
 // Whole lines.

@@ -1,6 +1,7 @@
 // Where lines end up: a file, a pipe, a socket or a device.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -9,6 +10,7 @@
 #include <utility>
 
 #include "output/io/location.h"
+#include "output/io/rotated_files.h"
 #include "proctap/error.h"
 
 namespace proctap::output {
@@ -48,8 +50,13 @@ class Destination {
   // Whether opening `path` would lead here.
   [[nodiscard]] virtual bool is_at(const std::string& path) const = 0;
 
-  // Goes on in a new file and keeps `keep` older ones. After an error the old one goes on.
-  virtual Result<> rotate(std::uint32_t /*keep*/) { return {}; }
+  // Goes on in a new file. After an error the old one goes on.
+  virtual Result<> rotate(Retention /*retention*/) { return {}; }
+
+  // Begins to compress those of the `keep` newest older files that are still plain.
+  virtual void compress_older(std::uint32_t /*keep*/) {}
+  // False if some are still plain after `patience`.
+  virtual bool wait_for_compression(std::chrono::nanoseconds /*patience*/) { return true; }
 
   // Takes back the `torn` bytes of a last line that will not be finished, if that can be done.
   virtual void abandon(std::size_t /*torn*/) {}

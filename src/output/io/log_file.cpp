@@ -6,6 +6,7 @@
 
 #include "base/errors.h"
 #include "output/io/cache_limit.h"
+#include "output/io/compressor.h"
 #include "output/io/destination.h"
 
 namespace proctap::output {
@@ -68,27 +69,38 @@ Result<Opened> open_locked(const Location& location, bool append) {
   return file;
 }
 
-// Frees the name of the present file. Renaming replaces a link, and never follows one.
+// Frees the name of the present file. Renaming replaces a link, and never follows one. Compressed
+// files move too, even if there are to be no more of them, so that the numbers keep their order.
 Result<> shift_names(const Location& location, std::uint32_t keep) {
-  const auto suffix = [](std::uint32_t age) {
-    return age == 0 ? std::string() : '.' + std::to_string(age);
-  };
   const std::string what = "cannot rotate " + location.path;
-  if (keep == 0 && ::unlinkat(location.directory.get(), location.name.c_str(), 0) != 0) {
-    return system_error(what);
+  const auto remove = [&](const std::string& suffix) {
+    const std::string name = location.name + suffix;
+    return ::unlinkat(location.directory.get(), name.c_str(), 0) == 0 || errno == ENOENT;
+  };
+  if (keep == 0) return remove("") ? Result<>() : system_error(what);
+  const std::lock_guard guard(rotated_names_mutex());
+  std::uint32_t age = 1;
+  while (age < keep &&
+         (location.status(plain_suffix(age)) || location.status(compressed_suffix(age)))) {
+    ++age;
   }
-  std::uint32_t age = std::min(keep, 1U);
-  while (age < keep && location.status(suffix(age))) ++age;
-  for (; age > 0; --age) {
-    if (!location.rename(suffix(age - 1), suffix(age))) return system_error(what);
+  if (!remove(plain_suffix(age)) || !remove(compressed_suffix(age))) return system_error(what);
+  for (; age > 1; --age) {
+    for (const auto suffix : {compressed_suffix, plain_suffix}) {
+      if (!location.rename(suffix(age - 1), suffix(age)) && errno != ENOENT) {
+        return system_error(what);
+      }
+    }
   }
-  return {};
+  return location.rename("", plain_suffix(1)) ? Result<>() : system_error(what);
 }
 
 class LogFile final : public Destination {
  public:
   LogFile(Location location, Opened file)
-      : Destination(location.path), location_(std::move(location)), file_(std::move(file)) {}
+      : Destination(location.path),
+        shared_location_(std::make_shared<const Location>(std::move(location))),
+        file_(std::move(file)) {}
 
   Written write(std::string_view lines) override {
     const std::lock_guard guard(mutex_);
@@ -108,14 +120,21 @@ class LogFile final : public Destination {
            is_named();  // once moved, it must rotate under its new name
   }
 
-  Result<> rotate(std::uint32_t keep) override {
+  Result<> rotate(Retention retention) override {
     const std::lock_guard guard(mutex_);
     if (file_.torn && put("\n").size == 1) file_.torn = false;
-    if (is_named()) PROCTAP_TRY(shift_names(location_, keep));
+    if (is_named()) PROCTAP_TRY(shift_names(location_, retention.keep));
     auto next = open_locked(location_, /*append=*/true);
     PROCTAP_TRY(next);
     file_ = std::move(*next);
+    if (retention.compress) compressor_.look(retention.keep);
     return {};
+  }
+
+  void compress_older(std::uint32_t keep) override { compressor_.look(keep); }
+
+  bool wait_for_compression(std::chrono::nanoseconds patience) override {
+    return compressor_.wait_until_idle(patience);
   }
 
   void abandon(std::size_t torn) override {
@@ -146,10 +165,12 @@ class LogFile final : public Destination {
     return {static_cast<std::size_t>(written)};
   }
 
-  Location location_;
+  std::shared_ptr<const Location> shared_location_;
+  const Location& location_ = *shared_location_;
   mutable std::mutex mutex_;  // the thread that reopens looks at `file_` too
   Opened file_;
   CacheLimit cache_;
+  Compressor compressor_{shared_location_};
 };
 
 }  // namespace

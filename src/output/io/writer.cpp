@@ -69,8 +69,8 @@ bool Writer::join_last_chunk() {
   return true;
 }
 
-void Writer::rotate(std::uint32_t keep) {
-  open_.cuts.push_back({open_.lines.size(), route_, keep});
+void Writer::rotate(Retention retention) {
+  open_.cuts.push_back({open_.lines.size(), route_, retention});
 }
 
 void Writer::redirect(std::shared_ptr<Destination> destination) {

@@ -30,7 +30,7 @@ class Writer {
   void flush();
 
   // These take effect after the lines appended so far.
-  void rotate(std::uint32_t keep);
+  void rotate(Retention retention);
   void redirect(std::shared_ptr<Destination> destination);
 
   // The memory that unwritten lines hold. It grows only in calls from the appending thread.

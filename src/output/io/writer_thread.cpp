@@ -98,13 +98,13 @@ class Drain {
       start = cut.offset;
       if (backlog_.stop || cut.route.number < route_.number) continue;
       route_ = cut.route;
-      if (cut.rotate_keep) rotate(*cut.rotate_keep);
+      if (cut.rotation) rotate(*cut.rotation);
     }
     write_lines(lines.substr(start));
   }
 
-  void rotate(std::uint32_t keep) {
-    const Result<> rotated = route_.destination->rotate(keep);
+  void rotate(Retention retention) {
+    const Result<> rotated = route_.destination->rotate(retention);
     if (!rotated && !rotation_fails_) {
       print_warning({rotated.error().cause, "events go on in the old file until this is mended"});
     }
