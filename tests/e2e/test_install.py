@@ -140,7 +140,7 @@ def complete_in_zsh(share, line):
 @pytest.mark.parametrize("line, offers", [
     ("proctap do", {"doctor"}),
     ("proctap collect --rot", {"--rotate-size", "--rotate-interval", "--rotate-keep"}),
-    ("proctap trace -p 1 --format ", {"json", "text", "bare"}),
+    ("proctap trace -p 1 --format ", {"json", "text", "bare", "otlp"}),
     ("proctap trace -- whoam", {"whoami"}),
 ])
 def test_completions(installed, complete, line, offers):

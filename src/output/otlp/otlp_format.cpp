@@ -13,16 +13,16 @@
 namespace proctap::output {
 namespace {
 
-// The process in whose span the event's log record belongs, if there is one.
+// The process in whose span the event's log record belongs, if there is one. The parent of a
+// `present` may be yet to come, a `match` need not be of a target, and an `attach` may come before
+// the first line of its process.
 template <typename Body>
 const Process* owner_of(const Body& body) {
-  if constexpr (std::same_as<Body, event::Present> || std::same_as<Body, event::Match>) {
-    return nullptr;  // its parent may be yet to come, or it may be no target
-  } else if constexpr (requires { body.armed; }) {
-    return nullptr;  // it may come before the process's first line
-  } else if constexpr (requires { body.process.has_value(); }) {
+  constexpr bool kIsPlaced =
+      !std::same_as<Body, event::Present> && !std::same_as<Body, event::Match>;
+  if constexpr (requires { body.process.has_value(); }) {
     return body.process ? &*body.process : nullptr;
-  } else if constexpr (requires { body.process; }) {
+  } else if constexpr (kIsPlaced && requires { body.process; }) {
     return &body.process;
   } else {
     return nullptr;
