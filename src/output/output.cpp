@@ -145,6 +145,7 @@ class BufferedOutput final : public Output {
     const std::vector<std::uint64_t> counts = with_all_warnings(status.events);
     Status whole = status;
     if (name.empty()) whole.events = counts;
+    job.metrics.limit_keys(setup_.settings.metrics_keys);
     setup_.metrics_file->publish(name, job.metrics.render(whole, writer_.unwritten()));
   }
 
@@ -268,6 +269,8 @@ class BufferedOutput final : public Output {
       if (setup_.metrics_file) job_named(event.job).metrics.add(*span);
     } else if (const auto* const stats = std::get_if<event::Stats>(&event.body)) {
       if (setup_.metrics_file) job_named(event.job).metrics.add(*stats);
+      if (const std::size_t most = setup_.settings.metrics_keys; most != 0)
+        job_named(event.job).metrics.add_key(*stats, event.boot_ns, most);
     } else if (const auto* const gap = std::get_if<event::Gap>(&event.body)) {
       if (!accepted) return;  // it will come again
       if (gap->duration_ns) {

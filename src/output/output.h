@@ -23,6 +23,7 @@ struct Settings {
   std::uint32_t rotate_keep = 5;
   bool rotate_compress = false;
   std::string metrics_file{};
+  std::uint32_t metrics_keys = 0;
 
   bool operator==(const Settings&) const = default;
 };

@@ -10,6 +10,7 @@ namespace {
 constexpr std::uint64_t kSmallestFile = 1024;
 constexpr std::chrono::milliseconds kShortestInterval{100};
 constexpr std::uint32_t kMostKept = 10'000;
+constexpr std::uint32_t kMostMetricsKeys = 10'000;
 
 bool rotates(const Settings& settings) { return settings.rotate_size || settings.rotate_interval; }
 
@@ -51,6 +52,14 @@ Result<> validate(const Settings& settings) {
   if (settings.rotate_keep > kMostKept) {
     return usage_error(fmt::format("--rotate-keep {} is too many", settings.rotate_keep),
                        fmt::format("keep at most {} files, and make them larger", kMostKept));
+  }
+  if (settings.metrics_keys != 0 && settings.metrics_file.empty()) {
+    return usage_error("--metrics-keys needs --metrics-file",
+                       "add that, or leave --metrics-keys out");
+  }
+  if (settings.metrics_keys > kMostMetricsKeys) {
+    return usage_error(fmt::format("--metrics-keys {} is too many", settings.metrics_keys),
+                       fmt::format("give at most {}; each is a time series", kMostMetricsKeys));
   }
   if (!settings.path.empty() && settings.metrics_file == settings.path) return one_file_twice();
   return {};

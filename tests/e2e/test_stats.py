@@ -2,9 +2,11 @@
 
 import collections
 import re
+import subprocess
 
 import pytest
 
+from harness import need
 from test_select_cgroup import cgroups  # noqa: F401
 
 TICK = ["-m", "test:tick(n:int)"]
@@ -235,6 +237,23 @@ def test_span_histograms_go_into_the_metrics_file(proctap, marker, workdir, stat
 
     assert sample("count{") == sample('le="+Inf"') == 3
     assert sample("sum{") >= 0.05
+
+
+def test_keys_are_labels_on_request_and_up_to_a_limit(proctap, pairs, workdir):
+    def samples(*options):
+        path = workdir / "metrics"
+        trace = proctap.trace("-p", pairs.pid, "-m", "pairs:note(id:int, name:str)", *ONCE,
+                              "--by", "name", "--sum", "id", "--metrics-file", path, *options)
+        pairs.ask('note 30 a"b; note 30 a"b; note 20 c; note 2 d; note 1 e')
+        trace.stop()
+        subprocess.run([need("promtool"), "check", "metrics"], input=path.read_bytes(), check=True)
+        return re.findall(r'\nproctap_key_(\w+)_total{provider="pairs",name="note",(.*)} (.*)',
+                          path.read_text())
+
+    assert samples() == []
+    labels = ['key_name="a\\"b"', 'key_name="c"', 'other="true"']
+    assert samples("--metrics-keys", 2) == [*zip(["hits"] * 3, labels, ["2", "1", "2"]),
+                                            *zip(["amount"] * 3, labels, ["60.0", "20.0", "3.0"])]
 
 
 def test_a_span_of_a_thread_that_has_ended_is_counted_as_unfinished(proctap, pairs):

@@ -49,6 +49,11 @@ Rows<output::Settings> output_rows() {
                  .help = "keep Prometheus metrics in this file",
                  .completion = Completion::file},
        .store = PROCTAP_STORE(store, metrics_file)},
+      {.usage = {.name = "metrics-keys",
+                 .value = "N",
+                 .help =
+                     "with --stats, give up to N keys of --by their own labels in those metrics"},
+       .store = PROCTAP_STORE(store, metrics_keys)},
   };
 }
 

@@ -40,12 +40,29 @@ class Family {
     return out_;
   }
 
+  // All of a sample but the value.
+  Buffer& with(std::string_view labels) { return begin() << '{' << labels << "} "; }
+
  private:
   Buffer& begin() { return out_ << "proctap_" << name_; }
 
   Buffer& out_;
   std::string_view name_;
 };
+
+// A key's name gets a prefix, since an argument may be called `name` or `le`.
+std::string labels_of(const MarkerName& marker, std::span<const NamedText> keys, bool is_other) {
+  Buffer out;
+  append_label(out, "provider", marker.first);
+  append_label(out << ',', "name", marker.second);
+  for (const NamedText& key : keys) {
+    append_label(
+        out << ",key_", key.name,
+        valid_utf8(without_cut_character(key.value.text.substr(0, Metrics::kLongestLabel))));
+  }
+  if (is_other) out << R"(,other="true")";
+  return std::string(out.view());
+}
 
 // The first rows keep their own series, so that a name stays where it is as later ones are added.
 void append_hits(Buffer& out, std::span<const MarkerHits> rows) {
@@ -91,6 +108,53 @@ void Metrics::add(const event::Stats& stats) {
   for (const Bucket& bucket : stats.buckets) total.add(bucket.upper_ns, bucket.count);
   total.sum_ns += static_cast<double>(stats.sum_ns);
   total.unfinished += stats.unfinished;
+}
+
+void Metrics::add_key(const event::Stats& stats, std::uint64_t time, std::size_t most) {
+  const MarkerName marker{valid_utf8(stats.provider), valid_utf8(stats.name)};
+  std::string labels = labels_of(marker, stats.keys, false);
+  const auto has_room = [&] { return keys_.size() < most || keys_.contains(labels); };
+  if (!stats.keys.empty() && !has_room() && std::exchange(keys_searched_ns_, time) != time) {
+    std::erase_if(keys_,
+                  [&](const auto& key) { return key.second.last_hit_ns + kIdleKeyNs < time; });
+  }
+  const bool has_own = !stats.keys.empty() && has_room();
+  if (!has_own) {
+    labels = labels_of(marker, {}, !stats.by.empty());
+    if (keyless_.size() >= kMostMarkers && !keyless_.contains(labels))
+      labels = labels_of(other_name(), {}, true);
+  }
+  KeyTotals& totals = (has_own ? keys_ : keyless_)[labels];
+  totals.count += stats.count;
+  totals.last_hit_ns = time;
+  if (!stats.sum_of.empty()) totals.sum = totals.sum.value_or(0) + static_cast<double>(stats.sum);
+  if (stats.is_span) totals.sum_ns = totals.sum_ns.value_or(0) + static_cast<double>(stats.sum_ns);
+}
+
+void Metrics::limit_keys(std::size_t most) {
+  if (keys_.size() > most) keys_.clear();
+  if (most == 0) keyless_.clear();
+}
+
+void Metrics::append_keys(Buffer& out) const {
+  Family hits(out, "key_hits_total", "counter", "Hits or finished spans, by the keys of --by.");
+  for (const Keys* keys : {&keys_, &keyless_}) {
+    for (const auto& [labels, totals] : *keys) hits.with(labels) << totals.count << '\n';
+  }
+  const auto reals = [&](Family family, std::optional<double> KeyTotals::*member, double unit) {
+    for (const Keys* keys : {&keys_, &keyless_}) {
+      for (const auto& [labels, totals] : *keys) {
+        const std::optional<double>& value = totals.*member;
+        if (!value) continue;
+        append_real(family.with(labels), *value / unit);
+        out << '\n';
+      }
+    }
+  };
+  reals({out, "key_amount_total", "counter", "The argument of --sum, added up by key."},
+        &KeyTotals::sum, 1);
+  reals({out, "key_duration_seconds_total", "counter", "The time of finished spans, by key."},
+        &KeyTotals::sum_ns, 1e9);
 }
 
 void Metrics::append_spans(Buffer& out) const {
@@ -141,6 +205,7 @@ std::string Metrics::render(const Status& status, std::uint64_t buffered) const 
   gauge("output_buffered_bytes", buffered, "Bytes of events that wait for the reader or the disk.");
   if (!status.hits.empty()) append_hits(out, status.hits);
   if (!spans_.empty()) append_spans(out);
+  if (!keys_.empty() || !keyless_.empty()) append_keys(out);
   return std::string(out.view());
 }
 
