@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <ranges>
 
 #include "base/errors.h"
 #include "base/identifier.h"
@@ -80,6 +79,11 @@ Subject subject_of(const Condition& condition, std::span<const Parameter> start,
   return subject;
 }
 
+template <typename Item>
+std::vector<Item> reversed(const std::vector<Item>& items) {
+  return {items.rbegin(), items.rend()};
+}
+
 // Steps are made from the last to the first. Each function here takes where to go on to if its part
 // holds and if not, and returns where the part begins.
 class StepMaker {
@@ -95,7 +99,7 @@ class StepMaker {
 
   __u8 for_start(const Node& root) {
     __u8 next = WIRE_PASSES;
-    for (const Node& part : root.parts | std::views::reverse) {
+    for (const Node& part : reversed(root.parts)) {
       if (!applies(part)) continue;
       const bool is_shared = reaches_across(part);
       next = tree(part, next, WIRE_FAILS, [&](std::size_t condition, __u8 yes, __u8 no) {
@@ -111,7 +115,7 @@ class StepMaker {
 
   __u8 for_end(const Node& root) {
     __u8 next = WIRE_PASSES;
-    for (const Node& part : root.parts | std::views::reverse) {
+    for (const Node& part : reversed(root.parts)) {
       if (!has(part, &Subject::at_end)) continue;
       const bool is_shared = reaches_across(part);
       next = tree(part, next, WIRE_FAILS, [&](std::size_t condition, __u8 yes, __u8 no) {
@@ -147,8 +151,7 @@ class StepMaker {
 
   __u8 test(std::size_t condition, __u8 yes, __u8 no) {
     if (subjects_[condition].wants_none) std::swap(yes, no);
-    for (const std::size_t arg : testable_[condition] | std::views::reverse)
-      no = step(condition, arg, yes, no);
+    for (const std::size_t arg : reversed(testable_[condition])) no = step(condition, arg, yes, no);
     return no;
   }
 
@@ -161,7 +164,7 @@ class StepMaker {
   __u8 tree(const Node& node, __u8 yes, __u8 no, const Leaf& leaf) {
     if (node.kind == Node::Kind::condition) return leaf(node.condition, yes, no);
     __u8& next = node.kind == Node::Kind::all ? yes : no;
-    for (const Node& part : node.parts | std::views::reverse) {
+    for (const Node& part : reversed(node.parts)) {
       if (applies(part)) next = tree(part, yes, no, leaf);
     }
     return next;

@@ -46,7 +46,7 @@ class RowId {
   // Those that the series has.
   [[nodiscard]] std::vector<Value> values() const;
 
-  auto operator<=>(const RowId&) const = default;
+  auto operator<=>(const RowId&) const = default;  // NOLINT(modernize-use-nullptr): it sees a 0
   struct Hash {
     std::size_t operator()(const RowId& id) const { return std::hash<std::string>()(id.bytes_); }
   };
