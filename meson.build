@@ -41,6 +41,7 @@ foreach source_folder : [
   'trace',
   'output',
   'report',
+  'top',
   'cli',
 ]
   subdir('src' / source_folder)

@@ -21,6 +21,7 @@
 #include "cli/rows/rows.h"
 #include "cli/show.h"
 #include "cli/status.h"
+#include "cli/top.h"
 #include "cli/trace.h"
 #include "kernel/host.h"
 #include "proctap/tracer.h"
@@ -70,6 +71,7 @@ int run_verb(const Invocation& invocation) {
     case VerbId::trace: return run_trace(invocation);
     case VerbId::collect: return run_collect(invocation);
     case VerbId::reload: return conclude(run_reload(flags->options.selectors.pids));
+    case VerbId::top: return run_top(flags->options);
     case VerbId::list: return conclude(list(*flags, invocation.operands));
     case VerbId::show:
       return conclude(run_on_files(run_show, flags->input, flags->show, invocation));

@@ -14,7 +14,7 @@ cli_options_lib = static_library(
 )
 cli_options = declare_dependency(link_with: cli_options_lib, dependencies: options)
 
-cli_uses = [catalog, cli_options, kernel, output, report, target, trace, usdt]
+cli_uses = [catalog, cli_options, kernel, output, report, target, top, trace, usdt]
 cli_lib = static_library(
   'cli',
   'collect.cpp',
@@ -32,6 +32,7 @@ cli_lib = static_library(
   'session.cpp',
   'show.cpp',
   'signals.cpp',
+  'top.cpp',
   'trace.cpp',
   dependencies: [cli_uses, json],
 )

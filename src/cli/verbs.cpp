@@ -67,6 +67,36 @@ Verb reload_verb() {
           {{"As the systemd unit runs it", "proctap reload -p 4242"}}};
 }
 
+Verb top_verb() {
+  std::vector<OptionGroup> groups{
+      group_of("Targets", options::target_rows(), &Request::options),
+      group_of("A launched command", options::launch_rows(), &Request::options),
+      group_of("Markers", options::marker_rows(), &Request::options),
+      group_of("Events", options::event_rows(), &Request::options),
+      group_of("Limits", options::limit_rows(), &Request::options),
+  };
+  // These are about single events, of which top writes none.
+  const std::vector<std::string_view> left_out{
+      "explain", "stopped", "flight",       "dump-on", "stack", "frame-pointers", "events",
+      "threads", "signals", "failed-execs", "env",     "count", "rate-limit",     "flight-size"};
+  for (OptionGroup& group : groups) {
+    std::erase_if(group.options, [&](const Option& option) {
+      return std::ranges::count(left_out, option.name) != 0;
+    });
+  }
+  return {VerbId::top,
+          "top",
+          "show the busiest markers, spans and processes, live",
+          "Shows the statistics of trace as a full-screen table, each second unless --stats says "
+          "otherwise. Without --marker or --function it shows the ports of an Erlang VM. Without a "
+          "terminal it prints plain tables.",
+          Operands::command,
+          std::move(groups),
+          {{"The busiest ports of an Erlang VM", "proctap top -p 4242"},
+           {"The queries that take the most time",
+            "proctap top --exe postgres -m postgresql:statement --by query"}}};
+}
+
 Verb list_verb() {
   return {VerbId::list,
           "list",
@@ -143,8 +173,9 @@ std::vector<const Option*> Verb::options() const {
 }
 
 std::span<const Verb> verbs() {
-  static const std::array kVerbs{trace_verb(), collect_verb(), reload_verb(), list_verb(),
-                                 show_verb(),  report_verb(),  export_verb(), doctor_verb()};
+  static const std::array kVerbs{trace_verb(),  collect_verb(), top_verb(),
+                                 reload_verb(), list_verb(),    show_verb(),
+                                 report_verb(), export_verb(),  doctor_verb()};
   return kVerbs;
 }
 

@@ -10,7 +10,17 @@
 
 namespace proctap::cli {
 
-enum class VerbId : std::uint8_t { trace, collect, reload, list, show, report, export_, doctor };
+enum class VerbId : std::uint8_t {
+  trace,
+  collect,
+  top,
+  reload,
+  list,
+  show,
+  report,
+  export_,
+  doctor
+};
 
 // What may follow the options.
 enum class Operands : std::uint8_t { none, files, command };

@@ -10,7 +10,7 @@ import termios
 import pytest
 from harness import REPO, is_alive, parse_events, process_status, wait_until
 
-VERBS = ["trace", "collect", "reload", "list", "show", "report", "export", "doctor"]
+VERBS = ["trace", "collect", "top", "reload", "list", "show", "report", "export", "doctor"]
 NO_CAPABILITIES = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
 NO_SUCH_PID = 2**22
 
