@@ -261,6 +261,8 @@ def test_a_build_has_its_critical_path_failed_execs_and_commands(open_page):
     assert page.table("Critical path") == [
         "cc 'large file.c' 600ms 60%", "ld 250ms 25%", "make 150ms 15%"]
     assert page.table("Slowest by own time")[2] == "make 150ms 1.00s"
+    page.follow("Critical path by program")
+    assert page.matches() == ["cc 'large file.c'"]
     page.follow("Failed execs")
     assert page.matches() == ["ENOENT /bin/lint"]
     page.find("#legend a").click()

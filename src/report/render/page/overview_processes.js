@@ -38,17 +38,14 @@ function failureTables({ report, processes }) {
 function buildTables(model, ended) {
   const path = model.report.critical_path;
   if (!path) return [];
+  const share = (ns) => percentText(ns / (path.duration_ns || 1));
   const steps = model.processes.filter((process) => process.step);
   return [
     table(
       "Critical path",
       ["longest steps", "time", "share"],
       highest(steps, (it) => it.step.own_ns),
-      (process) => [
-        linkTo(process),
-        durationText(process.step.own_ns),
-        percentText(process.step.own_ns / (path.duration_ns || 1)),
-      ],
+      (process) => [linkTo(process), durationText(process.step.own_ns), share(process.step.own_ns)],
     ),
     element(
       "p",
@@ -56,6 +53,11 @@ function buildTables(model, ended) {
       searchLink(`${counted(steps.length, "step")} in order`, condition("critical", true)),
       `, ${durationText(path.duration_ns)} in all`,
     ),
+    table("Critical path by program", ["program", "time", "share"], path.programs, (row) => [
+      searchLink(row.name, conditions({ critical: true, program: row.name })),
+      durationText(row.own_ns),
+      share(row.own_ns),
+    ]),
     table(
       "Slowest by own time",
       ["command", "own", "time"],

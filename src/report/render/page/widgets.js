@@ -107,7 +107,9 @@ function spanTable(title, spans) {
       "div",
       {},
       swatch(span.colour),
-      Object.assign(linkTo(span, tellingLabel(span, 120)), { title: oneLine(span.title, 500) }),
+      Object.assign(linkTo(span, dotted(tellingLabel(span, 120), span.detail(" job"))), {
+        title: oneLine(span.title, 500),
+      }),
     ),
     durationText(lengthOf(span)) + (span.status ? "+" : ""),
   ]);
