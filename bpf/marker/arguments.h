@@ -94,16 +94,22 @@ static __always_inline void append_marker_text(struct hit* hit, const struct wir
   hit->used += sizeof(__u32) + (word & WIRE_LENGTH_MASK);
 }
 
-static __always_inline void capture_arguments(struct hit* hit, const struct wire_spec* spec) {
+// `hit` is opaque in each round, or clang would work out the addresses of its members beforehand
+// and keep them on the stack, which must stay small. The caller goes on with the result, the same
+// pointer, so that it need not keep its own copy meanwhile.
+static __always_inline struct hit* capture_arguments(struct hit* hit,
+                                                     const struct wire_spec* spec) {
   // Numbers first: a text's length can be a later argument.
   hit->lowest = -1;
   hit->highest = 0;
   for (__u64 i = 0; i < WIRE_ARGS && i < spec->arg_count; i++) {
+    OPAQUE(hit);
     evaluate(hit, &spec->args[i], i);
     if (spec->args[i].flags & WIRE_ARG_TERMINATED) widen_window(hit, hit->values[i]);
   }
   read_window(hit);
   for (__u64 i = 0; i < WIRE_ARGS && i < spec->arg_count; i++) {
+    OPAQUE(hit);
     if (spec->args[i].flags & WIRE_ARG_TEXT) {
       append_marker_text(hit, &spec->args[i], i);
     } else {
@@ -111,4 +117,5 @@ static __always_inline void capture_arguments(struct hit* hit, const struct wire
       hit->used += sizeof(__u64);
     }
   }
+  return hit;
 }

@@ -104,13 +104,18 @@ static __always_inline void capture_context(struct hit* hit, void* context) {
   hit->header.time = bpf_ktime_get_boot_ns();
 }
 
-// Returns an outcome.
-static __always_inline int handle_hit(struct hit* hit, const struct wire_spec* spec) {
+static __always_inline bool is_in_span(const struct wire_spec* spec) {
+  return settings.spans && (spec->flags & (WIRE_STARTS_SPAN | WIRE_ENDS_SPAN));
+}
+
+// Returns an outcome. It takes the caller's variable for capture_arguments, which says why.
+static __always_inline int handle_hit(struct hit** variable, const struct wire_spec* spec) {
+  struct hit* hit = *variable;
   if (spec->is_plain && !settings.stats) {
     capture_plain_arguments(hit, spec);
     return write_hit(hit->slot, hit, spec->marker);
   }
-  const bool in_span = settings.spans && (spec->flags & (WIRE_STARTS_SPAN | WIRE_ENDS_SPAN));
+  const bool in_span = is_in_span(spec);
   hit->used = in_span ? sizeof(struct wire_span) : 0;
   if (in_span && spec->statement_step > WIRE_STATUS) {
     follow_statement(hit->slot, spec);
@@ -123,12 +128,12 @@ static __always_inline int handle_hit(struct hit* hit, const struct wire_spec* s
     const int outcome = finish_io(hit->slot);
     if (outcome != SENT) return outcome;
   }
-  capture_arguments(hit, spec);
+  *variable = hit = capture_arguments(hit, spec);
   if (settings.beam && spec->beam.flags & (WIRE_BEAM_IO_CONTEXT | WIRE_BEAM_IO_CALL)) {
     return note_for_io(hit->slot);
   }
   if (spec->flags & WIRE_IN_CALL && !is_step_of_call(hit->slot)) return IGNORED;
-  if (in_span) {
+  if (is_in_span(spec)) {
     if (settings.stats) begin_counting(hit);
     if (spec->statement_step && !begins_statement(hit->slot, spec)) return IGNORED;
     return spec->flags & WIRE_STARTS_SPAN ? start_span(hit->slot) : end_span(hit->slot);
@@ -186,7 +191,7 @@ int on_marker(void* context) {
     int outcome = COUNTED;
     if (!settings.stats || spec->flags || spec->has_row) {
       capture_context(hit, context);
-      outcome = handle_hit(hit, spec);
+      outcome = handle_hit(&hit, spec);
     }
     if (outcome != IGNORED) count_hit(hit->slot, spec->marker, outcome);
   }
