@@ -21,7 +21,7 @@ foreach function : ['dlopen', '__libc_dlopen_mode', 'getgrouplist', 'getpwnam_r'
 endforeach
 
 static_program = executable(
-  'proctap-static', '../../src/cli/main.cpp', 'fmt.cpp', 'libc.cpp', 'toml.cpp',
+  'proctap-static', '../../src/cli/main.cpp', 'elfutils.cpp', 'fmt.cpp', 'libc.cpp', 'toml.cpp',
   include_directories: includes,
   dependencies: [threads, fmt.partial_dependency(compile_args: true, includes: true)],
   link_args: static_link_args,
