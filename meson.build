@@ -15,6 +15,10 @@ add_project_arguments(
 
 includes = include_directories('include', 'src')
 fmt = dependency('fmt')
+if fmt.version().version_compare('>= 12')
+  # The sources take fmt::format from <fmt/core.h>, the lighter header in fmt 9.
+  add_project_arguments('-DFMT_DEPRECATED_HEAVY_CORE', language: 'cpp')
+endif
 json = dependency('nlohmann_json')
 threads = dependency('threads')
 
