@@ -203,4 +203,4 @@ def test_a_stack_equals_gdbs(proctap, postgres, children):
     named = [(str(frame["function"]), name) for frame, (_, name, _) in zip(hit["stack"], truth)
              if "libc.so" not in frame["file"]]
     assert all(ours == theirs for ours, theirs in named), named
-    assert {"pg_plan_query", "plpgsql_exec_function", "PostgresMain"} <= dict(named).keys()
+    assert {"pg_plan_query", "plpgsql_inline_handler", "PostgresMain"} <= dict(named).keys()
