@@ -62,6 +62,11 @@ static __always_inline __u32 digest_of(__u32 number, struct task_struct* sender)
   return (__u32)((program * 0x9e3779b97f4a7c15) >> 39) << 7 | number;
 }
 
+// Whether the last signal that was reported has this number.
+static __always_inline bool was_last_sent(const struct wire_target* entry, __u32 number) {
+  return (entry->last_signal & 127) == number;
+}
+
 // It makes the running process the workspace's task.
 static __always_inline void describe_sender(struct workspace* work, struct wire_signal* signal) {
   struct task_struct* sender = bpf_get_current_task_btf();
@@ -120,7 +125,9 @@ __noinline int on_fault(__u32 number, __s32 code, __u64 address, __u32 is_fatal)
   struct workspace* work = entry ? open_workspace(thread) : 0;
   if (!work) return 0;
   work->decided = *entry;
-  if (code <= SI_USER && handled->thread == thread->start_boottime && handled->number == number) {
+  // The handler raises its last fault again, unless the process has been sent that signal since.
+  if (code <= SI_USER && handled->thread == thread->start_boottime && handled->number == number &&
+      !was_last_sent(entry, number)) {
     code = handled->code;
     address = handled->address;
   }
@@ -159,6 +166,7 @@ int on_signal(__u64* arguments) {
   const bool is_fatal = may_kill && has_default_action(task, number);
   const bool is_fault = is_among(number, FAULTS) &&
                         (has_sender ? to_itself : current->pid == task->pid && code > SI_USER);
+  if (is_fault && !has_sender && was_last_sent(entry, number)) entry->last_signal = 0;
   if (is_fault) on_fault(number, code, info.address, is_fatal);
 
   // What a process does to itself matters only once it has no handler for that.

@@ -270,6 +270,26 @@ def test_a_sigsegv_that_another_process_sends_is_no_fault(proctap, victim, kill)
     assert causes(trace.end().one("exit", signal="SIGSEGV")) == {"killed_by"}
 
 
+def test_a_fault_that_was_handled_earlier_is_not_blamed_for_a_kill(proctap, victim, kill):
+    trace = proctap.trace("-p", victim.pid)
+    victim.ask("harmless 1")
+    victim.ask("reraise 11")
+    shell = kill(victim.pid, "SEGV")
+    end = trace.end().one("exit", signal="SIGSEGV")
+    assert (end["fault"]["code"], end["fault"]["address"]) == ("SI_TKILL", None)
+    assert end["killed_by"]["pid"] == shell.pid
+
+
+def test_a_kill_that_was_survived_is_not_blamed_for_a_fault(proctap, victim, kill):
+    trace = proctap.trace("-p", victim.pid)
+    victim.ask("survive 11")
+    kill(victim.pid, "SEGV")
+    victim.ask("reraise 11")
+    _, address = victim.ask("wild").split()
+    end = trace.end().one("exit", signal="SIGSEGV")
+    assert causes(end) == {"fault"} and end["fault"]["address"] == address
+
+
 def test_a_sender_outside_the_pid_namespace(proctap, programs, dies, kill, pid_namespace):
     victim = programs.start(dies, inside=pid_namespace)
     trace = proctap.trace("-p", victim.ns_pid, inside=pid_namespace)
