@@ -101,18 +101,21 @@ def test_each_cause_in_words(proctap, tmp_path):
             ("SIGKILL", dict(killed_by={**sender(script), "pid": 0, "proc_id": None})),
         "was killed by the kernel, since cgroup /shop ran out of memory":
             ("SIGKILL", dict(oom_killed=True, oom_cgroup="/shop")),
-        "was killed by the kernel, since the machine ran out of memory":
+        "was killed by the kernel, since memory ran out; the recording names no cgroup":
             ("SIGKILL", dict(oom_killed=True)),
         "was killed with SIGTERM; the recording names no sender": ("SIGTERM", {}),
         "aborted (SIGABRT) in check+0x4 (shop)":
             ("SIGABRT", dict(fault=dict(tid=15, code="SI_TKILL", address=None,
                                         stack=frames("main", "check", *libc)))),
+        "raised a signal itself (SIGSEGV) in main+0x4 (shop)":
+            ("SIGSEGV", dict(fault=dict(tid=16, code="SI_TKILL", address=None,
+                                        stack=frames("main", *libc)))),
     }
     for pid, (signal, fields) in enumerate(ends.values(), 10):
         recording.exit(pid * MS, recording.spawn(0, pid, [f"p{pid}"]), signal=signal, **fields)
     report = report_of(proctap, recording.end(SECOND).save(tmp_path / "a"))
     assert [it["cause"] for it in report["processes"]] == list(ends)
-    assert [it["pid"] for it in report["deaths"]] == [12, 13, 15, 10, 11, 14]
+    assert [it["pid"] for it in report["deaths"]] == [12, 13, 15, 16, 10, 11, 14]
 
 
 def test_routine_ends_and_a_crash_loop_push_no_death_off_the_list(proctap, tmp_path):

@@ -1,5 +1,7 @@
 """The titles that processes write over their arguments."""
 
+import json
+
 import pytest
 
 from harness import kernel_at_least
@@ -64,11 +66,22 @@ def test_a_process_that_is_gone_before_it_is_looked_at(proctap, server):
 @pytest.mark.parametrize("option", [["--no-argv"], ["--events", "exit"]])
 def test_what_hides_command_lines_hides_titles(proctap, server, option):
     trace = proctap.trace("-f", "-p", server.pid, *option)
-    for line in "fork", "server: worker", "exit":
-        server.ask(line)
+    plain = proctap.trace("-f", "-p", server.pid)
+    server.ask("fork")
+    server.ask("server: worker")
+    plain.wait_for("title")  # so that there has been time to look
+    server.ask("exit")
     assert not trace.stop().of("title")
 
 
 def test_the_padding_of_a_title_is_no_words(proctap, server):
     server.ask("worker 1")
     assert proctap.trace("-p", server.pid).stop().one("present")["argv"] == ["worker 1"]
+
+
+def test_a_title_that_begins_with_a_path_is_not_run_again(proctap, server):
+    server.ask("/usr/bin/store 127.0.0.1:6379")
+    trace = proctap.trace("-p", server.pid)
+    trace.stop()
+    (process,) = json.loads(proctap.run("report", "--json", trace.stdout_path).stdout)["processes"]
+    assert process["rerun"] is None and process["title"] == "/usr/bin/store 127.0.0.1:6379"

@@ -22,7 +22,7 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"SEGV_ACCERR", "used memory in a way that its mapping forbids"},
     {"BUS_ADRALN", "used a misaligned address"},
     {"BUS_ADRERR", "used memory that nothing backs, such as the lost end of a mapped file"},
-    {"FPE_INTDIV", "divided by zero"},
+    {"FPE_INTDIV", "divided by zero, or had a quotient that overflowed"},
     {"SIGSEGV", "had a segmentation fault"},
     {"SIGBUS", "had a bus error"},
     {"SIGFPE", "had an arithmetic fault"},
@@ -42,7 +42,9 @@ std::string_view meaning_of(std::string_view name) {
 
 std::string fault_text(const Cause& cause, const Fault& fault, std::string_view signal,
                        std::int32_t pid) {
+  const bool is_raised = fault.code.starts_with("SI_") && fault.code != "SI_KERNEL";
   std::string_view what = meaning_of(fault.code);
+  if (is_raised && signal != "SIGABRT") what = "raised a signal itself";
   if (what.empty()) what = meaning_of(signal);
   std::string text = fmt::format("{} ({}", what.empty() ? "faulted" : what, signal);
   if (!fault.code.empty() && !fault.code.starts_with("SI_")) text.append(", ").append(fault.code);
@@ -118,11 +120,12 @@ std::string frame_text(const Frame& frame) {
 }
 
 std::string describe(const Cause& cause, std::string_view signal, std::int32_t pid) {
+  if (cause.oom_killed && cause.oom_cgroup.empty()) {
+    return "was killed by the kernel, since memory ran out; the recording names no cgroup";
+  }
   if (cause.oom_killed) {
-    return fmt::format("was killed by the kernel, since {}",
-                       cause.oom_cgroup.empty()
-                           ? "the machine ran out of memory"
-                           : fmt::format("cgroup {} ran out of memory", cause.oom_cgroup));
+    return fmt::format("was killed by the kernel, since cgroup {} ran out of memory",
+                       cause.oom_cgroup);
   }
   const auto& sender = cause.killed_by;
   if (sender && sender->pid != pid) {

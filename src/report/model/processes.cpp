@@ -91,7 +91,7 @@ void add_present(ProcessRecord& process, event::Present present, Moment time,
   const std::size_t padded = present.argv.words.size();
   const std::span words = present.argv.words = without_padding(present.argv.words);
   Image image = image_of(present);
-  const bool is_phrase = padded == 1 && !words.front().starts_with('/') &&
+  const bool is_phrase = padded == 1 && words.front() != present.exe.text &&
                          words.front().find(' ') != std::string_view::npos;
   image.argv_is_title = words.size() < padded || is_phrase;
   const Image& known = *process.image;
