@@ -32,6 +32,7 @@ void FlightRecorder::keep(std::uint64_t boot_ns, const event::Marker& marker,
   }
   History& history = last_used_->second;
   history.hits.push(boot_ns, marker, span, stack, tally);
+  history.unfinished = span != nullptr && span->unfinished ? history.unfinished + 1 : 0;
   if (history.hits.size() == history.counted_size) return;
   recount(last_used_);
   make_room(&history);
@@ -74,11 +75,14 @@ void FlightRecorder::release(const Process& process) {
   }
 }
 
+void FlightRecorder::discard_old(History& history, std::size_t fewest, std::uint64_t now) const {
+  while (history.hits.count() > fewest && is_old(history, now)) history.hits.discard();
+}
+
 void FlightRecorder::discard_old(std::uint64_t now) {
   for (auto next = histories_.begin(); next != histories_.end(); next = recount(next)) {
     History& history = next->second;
-    const std::size_t fewest = history.is_released ? 0 : 1;
-    while (history.hits.count() > fewest && is_old(history, now)) history.hits.discard();
+    discard_old(history, history.is_released ? 0 : 1 + history.unfinished, now);
   }
 }
 
@@ -102,25 +106,28 @@ FlightRecorder::Taken FlightRecorder::take(Trigger trigger, const Process* proce
                                            std::uint64_t now) {
   const double allowance = allowance_for(trigger, now);
   const auto fits = [&](std::size_t size) { return static_cast<double>(size) <= allowance; };
-  Taken taken{std::make_unique<Dump>(size_), trigger == Trigger::signal || fits(kept_size_)};
-  if (taken.is_whole) discard_old(now);
+  const bool is_whole = trigger == Trigger::signal || fits(kept_size_);
+  auto dump = std::make_unique<Dump>(size_);
   const std::size_t before = size_ - kept_size_;
 
   const bool is_end = trigger == Trigger::crash || trigger == Trigger::exit;
   if (const auto own = is_end ? histories_.find(key_of(*process)) : histories_.end();
       own != histories_.end()) {
     HitQueue& hits = own->second.hits;
-    while (hits.count() > 1 && (!fits(hits.size()) || is_old(own->second, now))) hits.discard();
-    move_to(*taken.dump, own);
+    discard_old(own->second, 1 + own->second.unfinished, now);
+    while (hits.count() > 1 && !fits(hits.size())) hits.discard();
+    move_to(*dump, own);
   }
-  for (auto next = histories_.begin(); taken.is_whole && next != histories_.end();) {
-    next = is_old(next->second, now) ? std::next(next) : move_to(*taken.dump, next);
+  for (auto next = histories_.begin(); is_whole && next != histories_.end();) {
+    History& history = next->second;
+    discard_old(history, 1, now);
+    next = is_old(history, now) ? recount(next) : move_to(*dump, next);
   }
   // A crash loop runs up no debt: each end still writes its last hit.
   if (trigger != Trigger::signal) {
     spent_ += std::min(static_cast<double>(size_ - kept_size_ - before), std::max(allowance, 0.0));
   }
-  return taken;
+  return {std::move(dump), is_whole};
 }
 
 }  // namespace proctap::emit

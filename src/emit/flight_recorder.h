@@ -3,7 +3,7 @@
 // Each process has a history. A hit leaves it in one of three ways, and so is counted once: it is
 // too old, its history is the largest while memory is short, or a dump takes it. The last hit of a
 // living process never grows too old, since it says what a process did before it hung; only that
-// process's end dumps it then.
+// process's end dumps it then. Unfinished spans do not take its place, since that end makes them.
 //
 // Dumps spend an allowance, counted in the recorder's own bytes, so that a trigger which keeps
 // firing cannot turn the recorder into a plain trace. A part of the allowance is left for crashes.
@@ -50,6 +50,7 @@ class FlightRecorder {
   struct History {
     HitQueue hits;
     std::size_t counted_size = 0;  // in `size_` and `by_size_`
+    std::size_t unfinished = 0;    // spans that have come since any other hit
     bool is_released = false;
   };
   using Histories = std::map<Key, History>;
@@ -58,6 +59,7 @@ class FlightRecorder {
   [[nodiscard]] bool is_old(const History& history, std::uint64_t now) const {
     return history.hits.oldest_ns() + time_ns_ < now;
   }
+  void discard_old(History& history, std::size_t fewest, std::uint64_t now) const;
   void make_room(const History* newest);
   Histories::iterator recount(Histories::iterator history);
   Histories::iterator move_to(Dump& dump, Histories::iterator history);

@@ -82,6 +82,16 @@ def test_old_hits_are_filtered_but_a_hung_process_keeps_its_last(proctap, target
     assert events.summary["hits"]["test:tick"]["filtered"] == 4
 
 
+def test_an_open_span_does_not_take_the_place_of_the_last_hit(proctap, target):
+    trace = proctap.trace("-p", target.pid, "--flight", "50ms", "--spans", "-m", TICK,
+                          "-m", "test:work__*")
+    for command in ("start 7", "tick 5", "sleep 100"):
+        target.ask(command)
+    target.signal(signal.SIGKILL)
+    ((_, hits),) = dumps_in(trace.end())
+    assert [hit["name"] for hit in hits] == ["tick", "work"] and numbers(hits[:1]) == [4]
+
+
 def test_a_noisy_target_leaves_a_quiet_ones_history(proctap, programs, marker):
     quiet, noisy = programs.start(marker), programs.start(marker)
     trace = proctap.trace("--exe", marker, "--flight", "10m", "--flight-size", "256K", "-m", TICK)
