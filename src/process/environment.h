@@ -23,7 +23,7 @@ class EnvironmentReader {
   std::optional<Environment> read(Text bytes);
 
  private:
-  bool is_secret(const std::string& name, std::string_view value);
+  bool is_secret(const std::string& name, std::string_view value, bool is_cut);
 
   std::vector<std::string> patterns_;
   std::size_t longest_value_;

@@ -19,6 +19,18 @@ def test_chosen_variables_of_running_and_new_processes(proctap, programs, marker
     assert "s3cret" not in trace.stdout
 
 
+def test_secrets_within_values(proctap, programs, marker):
+    secret = {"OPTS": "-Xmx1g -Ddb.password=s3cret", "QUERY": "jdbc:pg://db/a?user=b&token=s3cret",
+              "JSON": '{"user": "a", "apiKey": "s3cret"}', "PROXY": "ann:s3cret@proxy:3128",
+              "BUCKET": "s3://id:s3cret/x@store/a", "DB_PW": "s3cret", "GIT_PAT": "s3cret"}
+    plain = {"DIRS": "/opt/keys:/opt/python@3.11/bin", "SITE": "http://host:80/@ann",
+             "MAIL": "ann@example.org", "FLAGS": "-O2 -DN=1 -I/src/auth", "MY_PATH": "."}
+    running = programs.start(marker, env=secret | plain)
+    names = [word for name in secret | plain for word in ("--env", f"{name}*")]
+    recorded = proctap.trace("-p", running.pid, *names).stop().one("present")["env"]
+    assert {name: recorded[name] for name in secret | plain} == dict.fromkeys(secret, "") | plain
+
+
 def test_an_empty_environment_and_large_ones(proctap, programs, marker):
     def start(*variables):
         return programs.start("env", "-i", *variables, marker).pid

@@ -38,6 +38,11 @@ TEST_CASE("what looks like a secret is blanked unless it is named exactly") {
   CHECK(chosen({"ERL_FLAGS"}, "ERL_FLAGS=-a -setcookie x|") == "ERL_FLAGS=# ");
 }
 
+TEST_CASE("a password is blanked though the environment ends before its '@'") {
+  CHECK(chosen({"*"}, "A=a://u:p", ValueState::truncated) == "A=# ...");
+  CHECK(chosen({"*"}, "A=a://h:1|") == "A=a://h:1 ");
+}
+
 TEST_CASE("values and environments have limits") {
   const std::string fits(24, 'x');
   CHECK(chosen({"*"}, fmt::format("A={0}|B={0}y|", fits)) == fmt::format("A={0} B={0}... ", fits));
