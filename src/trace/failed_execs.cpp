@@ -7,6 +7,8 @@
 #include <cstring>
 #include <span>
 
+#include "base/fd_path.h"
+#include "base/files.h"
 #include "base/in_root.h"
 #include "kernel/record.h"
 
@@ -18,6 +20,7 @@ namespace {
 constexpr std::uint64_t kSearchPause = 500 * kMillisecond;
 constexpr std::uint64_t kLongestSearchPause = 10 * kSecond;
 constexpr std::size_t kMostTries = 1024;
+constexpr std::size_t kLongestInterpreterLine = 256;  // the kernel reads no more
 
 bool says_missing(std::uint32_t error) { return error == ENOENT || error == ENOTDIR; }
 
@@ -38,6 +41,25 @@ process::OwnedText path_tried(const wire_exec_failed& failure, Text directory, T
                          : fmt::format("/dev/fd/{}", failure.descriptor);
   if (!name.text.empty() && !path.ends_with('/')) path += '/';
   return {path.append(name.text), name.state};
+}
+
+// The file as the process finds it. One that has ended outside a container is taken to have had our
+// root.
+std::optional<Located> locate_for(const wire_header& process, std::string_view cwd,
+                                  std::string_view path) {
+  const bool uses_our_root = process.ns_pid == 0 && !target::is_alive(process.pid);
+  return locate_in_root(uses_our_root ? "/" : target::root_of(process.pid),
+                        fmt::format("{}/{}", path.starts_with('/') ? "" : cwd, path));
+}
+
+// What its #! line names, split off as the kernel does; empty if it has none.
+std::string interpreter_of(const Located& script) {
+  const auto file = target::open_regular(path_of(script.file.get()));
+  if (!file) return {};
+  const auto line = read_file(path_of(file->get()), kLongestInterpreterLine);
+  if (!line || !line->starts_with("#!")) return {};
+  const std::size_t begin = std::min(line->find_first_not_of(" \t", 2), line->size());
+  return line->substr(begin, line->find_first_of(std::string_view(" \t\n\0", 4), begin) - begin);
 }
 
 }  // namespace
@@ -87,15 +109,29 @@ void FailedExecs::on_exec(target::Pid pid, std::optional<std::string_view> filen
 // the name itself is what was not found.
 process::OwnedText FailedExecs::filename_of(const Search& search) {
   if (!says_missing(search.error)) return search.paths[search.telling];
-  const wire_header& header = search.last.header;
-  std::string root = target::root_of(header.pid);
-  if (!target::is_alive(header.pid) && header.ns_pid == 0) root.assign(1, '/');
   for (const process::OwnedText& path : search.paths) {
-    const std::string_view start =
-        path.text.starts_with('/') ? std::string_view() : search.cwd.text;
-    if (locate_in_root(root, fmt::format("{}/{}", start, path.text))) return path;
+    if (locate_for(search.last.header, search.cwd.text, path.text)) return path;
   }
   return {std::string(base_name_of(search.paths.back().text)), search.paths.back().state};
+}
+
+// The error alone would suggest that the script is missing.
+void FailedExecs::warn_of_interpreter(const Search& search, const std::string& script) {
+  const auto locate = [&](std::string_view path) {
+    return locate_for(search.last.header, search.cwd.text, path);
+  };
+  const std::optional<Located> file = locate(script);
+  const std::string interpreter = file ? interpreter_of(*file) : std::string();
+  // The script is looked for again, since a container's root goes with its process.
+  if (interpreter.empty() || locate(interpreter) || !locate(script)) return;
+  if (interpreter.ends_with('\r')) {
+    emitter_.warn({fmt::format("{} cannot start: its #! line ends in CRLF", script),
+                   "save it with LF line ends"});
+  } else {
+    emitter_.warn(
+        {fmt::format("{} cannot start: its interpreter {} is missing", script, interpreter),
+         "install that, or change the #! line"});
+  }
 }
 
 void FailedExecs::write(target::Pid pid) {
@@ -106,7 +142,11 @@ void FailedExecs::write(target::Pid pid) {
   const bool is_search = std::ranges::any_of(search.paths, [&](const process::OwnedText& path) {
     return path.text != search.paths.front().text;
   });
-  const process::OwnedText filename = is_search ? filename_of(search) : search.paths.front();
+  process::OwnedText filename = is_search ? filename_of(search) : search.paths.front();
+  // A whole command line is often given for the file by mistake.
+  if (const Argv shown = argv_.read({filename.text}); shown.redacted) {
+    filename.text = std::string(shown.words.front());
+  }
   const char* const name = ::strerrorname_np(static_cast<int>(search.error));
   const std::string error = name != nullptr ? name : fmt::format("E{}", search.error);
   const event::ExecFailed failure{kernel::process_in(search.last.header), filename.view(),
@@ -115,6 +155,7 @@ void FailedExecs::write(target::Pid pid) {
        std::span(search.times).last(is_search ? 1 : search.times.size())) {
     emitter_.emit(time, failure);
   }
+  if (search.error == ENOENT) warn_of_interpreter(search, filename.text);
 }
 
 void FailedExecs::write_due(std::uint64_t now) {

@@ -41,6 +41,7 @@ class FailedExecs {
   };
 
   static process::OwnedText filename_of(const Search& search);
+  void warn_of_interpreter(const Search& search, const std::string& script);
 
   process::ArgvReader& argv_;
   emit::Emitter& emitter_;

@@ -43,6 +43,25 @@ def test_three_ways_in_which_make_exits_127(proctap, script, workdir):
     first = events.of("exec_failed")[0]
     assert (first["argv"], first["cwd"]) == (["./interpreter.sh", "one"], str(workdir))
     assert events.of(pid=first["pid"]).values("type") == ["fork", "exec_failed", "exit"]
+    assert events.of("warning").values("cause") == [
+        "./interpreter.sh cannot start: its interpreter /no/such/shell is missing",
+        "./crlf.sh cannot start: its #! line ends in CRLF"]
+
+
+def test_an_interpreter_that_is_there_is_not_called_missing(proctap, script):
+    inner = script("inner", "#! /no/such/shell -e\n")
+    outer = script("outer", f"#!{inner}\n")
+    events = proctap.record("--failed-execs", "--", "sh", "-c", f"{outer}; {inner}; exit 0")
+    assert failures(events) == [(str(outer), "ENOENT"), (str(inner), "ENOENT")]
+    assert events.one("warning")["cause"] == (
+        f"{inner} cannot start: its interpreter /no/such/shell is missing")
+
+
+@pytest.mark.parametrize("program", ["erl", "/no/erl"])
+def test_a_command_line_that_is_taken_for_a_file_is_redacted(proctap, search_path, program):
+    events = proctap.record("--failed-execs", "--", "env", search_path,
+                            f"{program} -setcookie s3cret -noshell", status=127)
+    assert failures(events) == [(f"{program} -setcookie  -noshell", "ENOENT")]
 
 
 @pytest.mark.parametrize("text, mode, status, expected", [
