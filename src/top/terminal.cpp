@@ -27,9 +27,9 @@ extern "C" int setupterm(const char* name, int fd, int* status);
 namespace proctap::top {
 namespace {
 
-constexpr std::array kDeadlySignals{SIGHUP,    SIGINT,  SIGQUIT, SIGILL,  SIGTRAP, SIGABRT, SIGBUS,
-                                    SIGFPE,    SIGUSR1, SIGSEGV, SIGUSR2, SIGALRM, SIGTERM, SIGXCPU,
-                                    SIGVTALRM, SIGPROF, SIGIO,   SIGPWR,  SIGSYS};
+// By default every other signal kills.
+constexpr std::array kHarmlessSignals{SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN,
+                                      SIGTTOU, SIGURG,  SIGWINCH};
 constexpr int kEscapeMilliseconds = 50;
 
 // What a signal handler needs to put the terminal back, since it may not call ncurses.
@@ -53,7 +53,8 @@ void restore_and_die(int signal) {
 
 // These also keep ncurses from installing its own, which would exit without the summary.
 void catch_deadly_signals() {
-  for (const int signal : kDeadlySignals) {
+  for (int signal = 1; signal <= SIGRTMAX; ++signal) {
+    if (std::ranges::count(kHarmlessSignals, signal) != 0) continue;
     struct sigaction action {};
     if (::sigaction(signal, nullptr, &action) != 0 || action.sa_handler != SIG_DFL) continue;
     action.sa_handler = restore_and_die;

@@ -127,7 +127,8 @@ def test_loss_is_in_sight_on_every_page_and_in_any_locale(window, pairs):
 
 @pytest.mark.no_sanitizer
 @pytest.mark.parametrize("ending, status", [("C-c", 0), (signal.SIGTERM, 0), (signal.SIGQUIT, 131),
-                                            (signal.SIGSEGV, 139), ("target", 0)], ids=str)
+                                            (signal.SIGSEGV, 139), (signal.SIGRTMAX, 192),
+                                            ("target", 0)], ids=str)
 def test_the_terminal_is_restored(window, pairs, ending, status):
     window.start("-p", pairs.pid, *NOTE)
     if ending == "target":
