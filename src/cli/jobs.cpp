@@ -5,10 +5,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
+#include <set>
 
 #include "base/clock.h"
 #include "base/diagnostics.h"
 #include "base/errors.h"
+#include "catalog/function_pattern.h"
 #include "cli/rows/rows.h"
 #include "options/reload.h"
 
@@ -37,20 +40,26 @@ bool hides_more(const Options& next, const Options& running) {
          std::ranges::any_of(next.redact_args, is_new);
 }
 
-// A job without a name is the whole collector, which a reload never interrupts.
-bool needs_restart(const JobRequest& running, const JobRequest& next) {
-  return !next.name.empty() && (next.stream != running.stream ||
-                                !options::check_reloadable(running.options, next.options));
+bool is_same_output(const output::Settings& one, const output::Settings& other) {
+  std::error_code ignored;  // a file that is not there has only its spelling
+  return one.path == other.path || std::filesystem::equivalent(one.path, other.path, ignored);
 }
 
 Error has_ended() { return {"the tracer has ended", "start it again"}; }
 
 }  // namespace
 
+// A job without a name is the whole collector, which a reload never interrupts.
+bool Jobs::Job::needs_restart_for(const JobRequest& next) const {
+  return !next.name.empty() && (next.stream != request.stream ||
+                                !options::check_reloadable(request.options, next.options) ||
+                                (catalog::gives_spans(next.options) && !pairs_spans));
+}
+
 Result<> Jobs::create(const JobRequest& request, JobList& jobs) {
   auto tracer = Tracer::create(request.options);
   if (!tracer) return request.about(tracer.error());
-  jobs.push_back({request, std::move(*tracer)});
+  jobs.push_back({request, std::move(*tracer), catalog::gives_spans(request.options)});
   return {};
 }
 
@@ -144,9 +153,38 @@ void Jobs::on_flush(Job& job, bool is_ready) {
 }
 
 Result<> Jobs::reload(std::span<const JobRequest> next) {
-  Result<> switched = reopen_and_switch(next, 0);
+  Result<> switched = reopen_and_switch(with_open_streams(next), 0);
   close_unused_streams();
   return switched;
+}
+
+// A file can be open only once. So a request for one that is open gets that stream, whether the top
+// level or a job has named it so far. Of the others, only the top level's takes an open stream
+// along to its new file.
+std::vector<JobRequest> Jobs::with_open_streams(std::span<const JobRequest> requests) {
+  const Streams open = streams();
+  std::map<std::string, std::string> keys;  // by the requests' own
+  std::set<std::string> taken;
+  for (const JobRequest& request : requests) {
+    for (const auto& [key, stream] : open) {
+      if (!keys.contains(request.stream) && is_same_output(stream.settings, request.output) &&
+          taken.insert(key).second) {
+        keys[request.stream] = key;
+      }
+    }
+  }
+  std::vector<JobRequest> result(requests.begin(), requests.end());
+  for (JobRequest& request : result) {
+    const auto [entry, is_new] = keys.try_emplace(request.stream, request.stream);
+    std::string& key = entry->second;
+    if (const auto whole = find({}); request.name.empty() && whole != jobs_.end()) {
+      key = whole->request.stream;
+    } else if (is_new) {
+      while ((!key.empty() && open.contains(key)) || !taken.insert(key).second) key += '+';
+    }
+    request.stream = key;
+  }
+  return result;
 }
 
 // An output that stays opens its new files before the jobs switch and uses them after, so either
@@ -202,7 +240,7 @@ Result<> Jobs::switch_to(std::span<const JobRequest> next, bool& changed) {
   std::vector<std::pair<Job*, const JobRequest*>> staying;
   for (const JobRequest& request : next) {
     if (const auto job = find(request.name);
-        job != jobs_.end() && is_running(*job) && !needs_restart(job->request, request)) {
+        job != jobs_.end() && is_running(*job) && !job->needs_restart_for(request)) {
       staying.emplace_back(&*job, &request);
     } else {
       PROCTAP_TRY(create(request, fresh));

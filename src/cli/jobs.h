@@ -59,8 +59,11 @@ class Jobs {
 
  private:
   struct Job {
+    [[nodiscard]] bool needs_restart_for(const JobRequest& next) const;
+
     JobRequest request;
     Tracer tracer;
+    bool pairs_spans = false;  // its programs are loaded for that
     std::unique_ptr<output::JobSink> sink{};
     std::thread thread{};
     bool is_ready = false, has_turned = false;
@@ -77,6 +80,7 @@ class Jobs {
   Streams streams();
   Result<> open_new_streams(std::span<const JobRequest> requests);
   void close_unused_streams();
+  std::vector<JobRequest> with_open_streams(std::span<const JobRequest> requests);
   Result<> reopen_and_switch(std::span<const JobRequest> next, std::size_t first);
   Result<> switch_or_go_back(std::span<const JobRequest> next);
   Result<> switch_to(std::span<const JobRequest> next, bool& changed);

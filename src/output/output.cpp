@@ -149,6 +149,8 @@ class BufferedOutput final : public Output {
     setup_.metrics_file->publish(name, job.metrics.render(whole, writer_.unwritten()));
   }
 
+  void end_job(const std::string& name) override { jobs_.erase(name); }
+
   void forget_job(const std::string& name) override {
     jobs_.erase(name);
     if (setup_.metrics_file) setup_.metrics_file->publish(name, {});

@@ -43,6 +43,8 @@ class Output : public Sink {
   // Metrics, and what a new file repeats, are kept apart for each Event::job.
   void status(const Status& status) final { job_status({}, status); }
   virtual void job_status(const std::string& job, const Status& status) = 0;
+  // A new file no longer repeats its targets. Its last metrics stay until it is forgotten.
+  virtual void end_job(const std::string& job) = 0;
   virtual void forget_job(const std::string& job) = 0;
 
   // Opens the output anew, perhaps elsewhere; after an error the old one goes on. Safe in any

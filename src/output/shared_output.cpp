@@ -92,6 +92,7 @@ bool JobSink::write(const Event& event) {
     totals.add(event, *summary);
     totals.gaps += own_gaps_;
     totals.events[kEventIndex<event::Gap>] += own_gaps_;
+    if (!job_.empty()) output.end_job(job_);
     return true;
   }
   return output.write(marked);
