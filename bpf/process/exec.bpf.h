@@ -64,8 +64,8 @@ int on_exec(__u64* arguments) {
   if (type >= 0) {
     work->record.leader_replaced = old_tid != task->pid;
     append_text(work, WIRE_EXE);
+    append_text(work, WIRE_CGROUP);
     if (type == WIRE_EXEC) {
-      append_text(work, WIRE_CGROUP);
       append_text(work, WIRE_CWD);
       append_filename(work, BPF_CORE_READ(program, filename));
       if (shared.with_argv) append_argv(work, task);

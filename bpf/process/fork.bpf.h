@@ -56,6 +56,10 @@ int on_fork(__u64* arguments) {
         (work->earlier.flags & (WIRE_VISIBLE | WIRE_UNREPORTED)) == WIRE_VISIBLE &&
         child->real_parent->tgid == creator->tgid;
     if (!from_parent || settings.explain) append_text(work, WIRE_EXE);
+    if (!from_parent || settings.explain ||
+        BPF_CORE_READ(child, cgroups, dfl_cgrp) != BPF_CORE_READ(creator, cgroups, dfl_cgrp)) {
+      append_text(work, WIRE_CGROUP);
+    }
     submit_record(work->slot, shared.wake_on_fork ? AS_ACTION : LAZILY);
   }
   if (shared.wake_on_fork && is_visible(&work->earlier) && !is_visible(&work->decided) &&

@@ -1,6 +1,7 @@
 // Whether a process is a target, and why.
 #pragma once
 
+#include "container.bpf.h"
 #include "process.h"
 
 #define PER_PROGRAM (WIRE_RUNS_EXE | WIRE_RUNS_SCRIPT | WIRE_RUNS_EXCLUDED | WIRE_VIA_ENV)
@@ -33,6 +34,10 @@ __noinline int match_cgroup(struct workspace* work, __u32 is_selected) {
   work->spelled_cgroup = (__u64)BPF_CORE_READ(task_of(work), cgroups, dfl_cgrp, kn);
   struct workspace* context = work;
   bpf_loop(active_rules()->count, apply_cgroup_rule, &context, 0);
+  if (active_rules()->container_count) {
+    read_text(work, WIRE_CGROUP);
+    match_container(work);
+  }
   work->spelled_cgroup = 0;
   work->filled &= ~(1 << WIRE_CGROUP);
   return READ_ONCE(work->subject.is_selected);

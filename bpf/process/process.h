@@ -71,6 +71,11 @@ struct workspace {
     __u64 pointer, word;  // the next of the pointers, and the rest of the word at hand
     __u32 pointer_size, start, state;
   } argv;
+  struct {
+    __u64 recent, lead;  // the last 8 bytes, and those before this run of digits
+    __u64 digits, id;    // the first of this run, and of the last one that was an id
+    __u32 run, is_found;
+  } container;
   struct wire_exit exit;
   struct wire_near_miss_key near_miss;
 

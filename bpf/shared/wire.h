@@ -28,6 +28,7 @@ enum wire_limit {
   WIRE_TOKENS = 16384,
   WIRE_CLASSES = 64,
   WIRE_UIDS = 16,
+  WIRE_CONTAINERS = 1024,
   WIRE_SELECTORS = WIRE_UIDS + WIRE_RULES,  // numbered from 0, the users first
   WIRE_TEXT = 128,  // of a --where value, and the most of a text that is read in one step
   WIRE_KEYS = 4,    // the names in --by
@@ -184,6 +185,13 @@ struct wire_rule {
 };
 WIRE_SIZE(wire_rule, 32);
 
+// It matches an id whose first 16 digits, shifted right, are `digits`.
+struct wire_container {
+  __u64 digits;
+  __u32 selector;
+  __u32 shift;
+};
+
 struct wire_rules {
   __u32 generation;
   __u32 count;
@@ -195,6 +203,8 @@ struct wire_rules {
   struct wire_rule rules[WIRE_RULES];
   __u16 tokens[WIRE_TOKENS];
   __u8 classes[WIRE_CLASSES][32];  // a bit for each byte
+  __u32 container_count, padding;
+  struct wire_container containers[WIRE_CONTAINERS];
 };
 
 enum wire_question { WIRE_ASKS_SCRIPT, WIRE_ASKS_LOADED, WIRE_ANSWERED };

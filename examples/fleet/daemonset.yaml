@@ -1,16 +1,17 @@
 # One collector on each node. Events go to the node's /var/log/proctap, for its log agent.
 #
-# NOT RUN on a node. The API server of Kubernetes 1.34 accepts this file under strict validation,
-# and the tests check that proctap accepts the configuration.
-# No image is published: build one from debian:12 with proctap's .deb installed.
+# NOT RUN on a node. The tests check that proctap accepts the configuration, and run the image with
+# the same privileges under Podman.
+# No image is published: make one with `scripts/package --image`, and push it to your registry.
 apiVersion: v1
 kind: ConfigMap
 metadata:
   name: proctap
 data:
   proctap.toml: |
-    # A name without a slash matches in every container.
-    exe = ["postgres"]
+    # NAME, POD/NAME or NAMESPACE/POD/NAME; each part takes globs.
+    container = ["postgres"]
+    label = ["cluster=example"]
     marker = ["postgresql:query__*"]
     spans = true
     slower-than = "100ms"
@@ -36,8 +37,10 @@ spec:
       containers:
         - name: proctap
           image: registry.example.com/proctap:0.1.0
-          command: [/usr/bin/proctap]
-          args: [collect, --config, /etc/proctap/proctap.toml]
+          args: [collect, --config, /etc/proctap/proctap.toml, --host, $(NODE_NAME)]
+          env:
+            - name: NODE_NAME
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
           securityContext:
             # docs/collector.md lists the capabilities that it needs; a cluster's seccomp and
             # AppArmor profiles decide whether those alone will do.
@@ -49,8 +52,16 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /etc/proctap, readOnly: true}
             - {name: events, mountPath: /var/log/proctap}
+            # The names of containers and pods. Here and below, give for CRI-O
+            # /var/lib/containers/storage/overlay-containers, for Docker /var/lib/docker/containers,
+            # and for k3s /run/k3s/containerd/io.containerd.runtime.v2.task.
+            - name: containers
+              mountPath: /run/containerd/io.containerd.runtime.v2.task
+              readOnly: true
       volumes:
         - name: config
           configMap: {name: proctap}
         - name: events
           hostPath: {path: /var/log/proctap, type: DirectoryOrCreate}
+        - name: containers
+          hostPath: {path: /run/containerd/io.containerd.runtime.v2.task, type: Directory}

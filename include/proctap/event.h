@@ -18,12 +18,22 @@ namespace proctap {
 
 inline constexpr int kSchemaVersion = 1;
 
+// A container, as its cgroup and its runtime's files name it. Only `id` is never empty.
+struct Container {
+  std::string_view id{};
+  std::string_view name{};
+  std::string_view pod{}, pod_namespace{};  // of Kubernetes
+
+  bool operator==(const Container&) const = default;
+};
+
 // The process that an event is about. Its `proc_id` is "{pid}-{start_ns}".
 struct Process {
   std::int32_t pid = 0;
   std::int32_t ns_pid = 0;     // its pid in its own namespace; 0 if that is the tracer's
   std::uint64_t start_ns = 0;  // CLOCK_BOOTTIME
   std::string_view comm{};     // the thread's name if the event has a tid, else the leader's
+  std::optional<Container> container{};
 };
 
 struct Parent {
@@ -129,6 +139,7 @@ namespace event {
 
 struct Start {
   std::string_view version, run_id, host, boot_id, kernel;
+  std::span<const NamedText> labels{};
 };
 struct Present {
   Process process;
@@ -137,8 +148,9 @@ struct Present {
   Text exe;
   Argv argv;
   std::int64_t started_unix_ns = 0;
-  std::string_view container_id;  // empty if the cgroup shows none
+  std::string_view container_id;  // that of `process.container`, or empty
   std::optional<Environment> env{};
+  Text cgroup{{}, ValueState::null};  // `null`: it is not known
 };
 struct Ready {};
 struct Fork {

@@ -18,6 +18,7 @@ struct Selectors {
   bool follow = false;
   std::vector<std::string> uid{};  // user names or numbers
   std::vector<std::string> exclude_exe{};
+  std::vector<std::string> container{};
 
   bool operator==(const Selectors&) const = default;
 };
@@ -97,6 +98,8 @@ struct Options {
 
   std::string sum{};
   bool mask_literals = false;
+
+  std::vector<std::string> container_stores{};  // empty: the runtimes' usual folders
 
   // Whether there is anything to arm.
   [[nodiscard]] bool chooses_sites() const { return !markers.empty() || !functions.empty(); }

@@ -71,6 +71,11 @@ void visit_fields(auto& line, MaybeConst<Process> auto& process) {
   line.process_id("proc_id", process.pid, process.start_ns, kRequired);
   line.field("comm", process.comm);
   line.field("ns_pid", process.ns_pid, kOmitIfEmpty);
+  if (!line.has("container_id", process.container)) return;
+  line.field("container_id", process.container->id);
+  line.field("container_name", process.container->name, kOmitIfEmpty);
+  line.field("pod", process.container->pod, kOmitIfEmpty);
+  line.field("namespace", process.container->pod_namespace, kOmitIfEmpty);
 }
 
 void visit_fields(auto& line, MaybeConst<Parent> auto& parent) {
@@ -108,7 +113,9 @@ void visit_program_fields(auto& line, auto& body) {
   line.uid(body.uid);
   line.field("exe", body.exe);
   line.field("argv", body.argv);
-  line.field("container_id", body.container_id, kOmitIfEmpty);
+  if constexpr (requires { body.container_id = std::string_view(); }) {
+    if (body.process.container) body.container_id = body.process.container->id;
+  }
   if (line.has("env", body.env)) line.field("env", *body.env);
 }
 
@@ -121,11 +128,14 @@ void visit_fields(auto& line, MaybeConst<event::Start> auto& body) {
   line.field("host", body.host);
   line.field("boot_id", body.boot_id);
   line.field("kernel", body.kernel);
+  line.field("labels", body.labels, kOmitIfEmpty);
 }
 
 void visit_fields(auto& line, MaybeConst<event::Present> auto& body) {
   visit_program_fields(line, body);
   line.field("started", body.started_unix_ns);
+  bool is_known = body.cgroup.state != ValueState::null;
+  if (line.has("cgroup", is_known)) line.field("cgroup", body.cgroup);
 }
 
 void visit_fields(auto& /*line*/, MaybeConst<event::Ready> auto& /*body*/) {}

@@ -48,14 +48,15 @@ class ReloadRequests {
 bool selects_nothing(const JobRequest& job) {
   const Selectors& selectors = job.options.selectors;
   return selectors.pids.empty() && selectors.exe.empty() && selectors.cgroup.empty() &&
-         !selectors.all;
+         selectors.container.empty() && !selectors.all;
 }
 
 void warn_if_idle(const Request& request) {
   for (const JobRequest& job : request.jobs) {
     if (!selects_nothing(job)) continue;
-    print_warning(job.about({request.config + " selects no process, so nothing is traced",
-                             "set exe, cgroup, pid or all there, then reload with SIGHUP"}));
+    print_warning(
+        job.about({request.config + " selects no process, so nothing is traced",
+                   "set exe, container, cgroup, pid or all there, then reload with SIGHUP"}));
   }
 }
 

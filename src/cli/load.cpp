@@ -103,7 +103,8 @@ Result<> check_sharing(const JobRequest& job, std::span<const JobRequest> earlie
     if (other.stream == job.stream && settings != job.output) {
       return usage_error(
           fmt::format("it shares the output of job '{}', but not all of its settings", other.name),
-          "set format, rotation and metrics at the top level, or give this job an output of its "
+          "set format, rotation, metrics and labels at the top level, or give this job an output "
+          "of its "
           "own");
     }
     for (const auto& [metrics, events] :

@@ -32,7 +32,8 @@ Verb trace_verb() {
       "trace",
       "trace processes and their markers",
       "Writes one line for each fork, exec, exit and marker hit of the targets. A process is a "
-      "target if any selector matches it: --pid, --exe, --cgroup, --all or a COMMAND, which "
+      "target if any selector matches it: --pid, --exe, --container, --cgroup, --all or a COMMAND, "
+      "which "
       "proctap starts. Sizes are written as 64K, 8M or 1G, and times as 500ms, 10s or 5m.",
       Operands::command,
       tracing_groups(Operands::command),

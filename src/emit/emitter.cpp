@@ -73,7 +73,7 @@ void Emitter::keep(std::uint64_t boot_ns, const event::Marker& marker, const Sha
   if (span == nullptr && hidden_[kEventIndex<event::Marker>]) {
     count(Fate::filtered);
   } else {
-    recorder_.keep(boot_ns, marker, span, stack, count);
+    recorder_.keep(boot_ns, marker, span, stack, count, containers_.of(marker.process));
   }
   if (const auto trigger = triggers_.for_hit(*marker.info, span)) {
     dump(*trigger, &marker.process, boot_ns);
@@ -95,7 +95,7 @@ void Emitter::dump(Trigger trigger, const Process* process, std::uint64_t boot_n
   const event::Dump line{kTriggerNames.at(static_cast<std::size_t>(trigger)), hits->count(),
                          unix_ns(hits->count() > 0 ? hits->oldest_ns() : boot_ns),
                          process != nullptr ? std::optional(*process) : std::nullopt};
-  held_.push({OwnedEvent({boot_ns, unix_ns(boot_ns), line}), nullptr, {}, std::move(hits)});
+  held_.push({OwnedEvent(stamped(boot_ns, line)), nullptr, {}, std::move(hits)});
 }
 
 bool Emitter::write_held(bool forced) {

@@ -14,6 +14,7 @@
 #include "emit/gaps.h"
 #include "emit/held_events.h"
 #include "emit/losses.h"
+#include "emit/process_containers.h"
 #include "proctap/options.h"
 #include "proctap/sink.h"
 
@@ -33,14 +34,14 @@ class Emitter {
   // written, and counted when it is.
   template <typename Body>
   Fate emit(std::uint64_t boot_ns, const Body& body) {
-    const Event event{boot_ns, unix_ns(boot_ns), body};
+    const Event event = stamped(boot_ns, body);
     return held_.empty() ? deliver(event) : hold(event, nullptr, {});
   }
 
   // For an exit that has a fault. It is held until the `stack` is ready, as are the events after
   // it.
   void emit_with_stack(std::uint64_t boot_ns, const event::Exit& exit, SharedStack stack) {
-    hold({boot_ns, unix_ns(boot_ns), exit}, std::move(stack), {});
+    hold(stamped(boot_ns, exit), std::move(stack), {});
   }
 
   // For a marker or a span. With a `stack` it is held until that is ready, and so are the events
@@ -48,7 +49,7 @@ class Emitter {
   template <typename Body, typename Count>
   void emit_hit(std::uint64_t boot_ns, const Body& body, const SharedStack& stack, Count count) {
     if (recorder_.is_on()) return keep(boot_ns, body, stack, Tally(count));
-    const Event event{boot_ns, unix_ns(boot_ns), body};
+    const Event event = stamped(boot_ns, body);
     if (!stack && held_.empty()) return count(deliver(event));
     if (const Fate fate = hold(event, stack, Tally(count)); fate != Fate::written) count(fate);
   }
@@ -75,6 +76,7 @@ class Emitter {
   // For what the stream has in another way.
   void warn_without_event(const Error& warning) { warn(warning, false); }
 
+  ProcessContainers& containers() { return containers_; }
   Gaps& gaps() { return gaps_; }
   Losses& losses() { return losses_; }
   // Writes a `lost` event for each stage that has news. False if one was refused.
@@ -93,6 +95,12 @@ class Emitter {
   }
 
  private:
+  template <typename Body>
+  Event stamped(std::uint64_t boot_ns, const Body& body) {
+    Event event{boot_ns, unix_ns(boot_ns), body};
+    containers_.stamp(std::get<Body>(event.body));
+    return event;
+  }
   [[nodiscard]] bool is_filtered(const Event& event) const;
   Fate deliver(const Event& event);
   Fate lose(const Event& event);
@@ -113,6 +121,7 @@ class Emitter {
   std::array<std::uint64_t, kEventNames.size()> events_{};
   std::optional<std::uint64_t> limit_, ready_ns_;
   std::uint64_t counted_ = 0;
+  ProcessContainers containers_;
   Losses losses_;
   Gaps gaps_;
   Triggers triggers_;

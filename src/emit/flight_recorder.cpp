@@ -22,7 +22,8 @@ void FlightRecorder::configure(std::uint64_t time_ns, std::size_t size, std::uin
 }
 
 void FlightRecorder::keep(std::uint64_t boot_ns, const event::Marker& marker,
-                          const event::Span* span, const SharedStack& stack, const Tally& tally) {
+                          const event::Span* span, const SharedStack& stack, const Tally& tally,
+                          const SharedContainer& container) {
   const Key key = key_of(marker.process);
   if (last_used_ == histories_.end() || last_used_->first != key) {
     last_used_ = histories_.find(key);
@@ -31,6 +32,7 @@ void FlightRecorder::keep(std::uint64_t boot_ns, const event::Marker& marker,
     }
   }
   History& history = last_used_->second;
+  history.hits.set_container(container);
   history.hits.push(boot_ns, marker, span, stack, tally);
   history.unfinished = span != nullptr && span->unfinished ? history.unfinished + 1 : 0;
   if (history.hits.size() == history.counted_size) return;

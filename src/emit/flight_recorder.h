@@ -31,9 +31,10 @@ class FlightRecorder {
   void configure(std::uint64_t time_ns, std::size_t size, std::uint64_t now);
   [[nodiscard]] bool is_on() const { return time_ns_ != 0; }
 
-  // As HitQueue::push.
+  // As HitQueue::push. `container` is that of the hit's process.
   void keep(std::uint64_t boot_ns, const event::Marker& marker, const event::Span* span,
-            const SharedStack& stack, const Tally& tally);
+            const SharedStack& stack, const Tally& tally,
+            const SharedContainer& container = nullptr);
 
   // `process` is the one that set the trigger off, or null.
   Taken take(Trigger trigger, const Process* process, std::uint64_t now);

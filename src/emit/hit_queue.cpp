@@ -96,6 +96,7 @@ HitQueue::Hit HitQueue::oldest() {
   }
   event::Marker marker{process_, head.tid, head.info, values_, {}};
   marker.process.comm = {head.comm.data(), head.comm_size};
+  marker.process.container = view_of(container_);
   const Chunk& chunk = chunks_.front();
   return {head.is_span ? EventBody(event::Span{marker, head.duration_ns, head.unfinished})
                        : EventBody(marker),

@@ -6,6 +6,7 @@
 #include <list>
 #include <vector>
 
+#include "base/owned_container.h"
 #include "emit/pending_stack.h"
 #include "emit/tally.h"
 #include "proctap/event.h"
@@ -23,6 +24,11 @@ class HitQueue {
 
   explicit HitQueue(const Process& process)
       : process_{process.pid, process.ns_pid, process.start_ns} {}
+
+  // For all of its hits.
+  void set_container(const SharedContainer& container) {
+    if (container != container_) container_ = container;
+  }
 
   // `span` is null for a marker, and else the span whose marker it is.
   void push(std::uint64_t boot_ns, const event::Marker& marker, const event::Span* span,
@@ -55,6 +61,7 @@ class HitQueue {
   [[nodiscard]] const Head& oldest_head() const;
 
   Process process_;  // without a name, which each hit has
+  SharedContainer container_;
   std::list<Chunk> chunks_;
   std::size_t count_ = 0, size_ = kOwnSize;
   std::vector<Value> values_;  // of oldest()

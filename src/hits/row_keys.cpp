@@ -134,7 +134,8 @@ Result<> add_row_values(Spec& spec, Series& series, const Options& options) {
 
 RowId::RowId(std::uint32_t series) { append_number(bytes_, series, kSeriesBytes); }
 
-RowId::RowId(const wire_row_key& key, const kernel::KeyTexts& texts, const Series& series)
+RowId::RowId(const wire_row_key& key, const kernel::KeyTexts& texts, const Series& series,
+             const ContainerKey& container_key)
     : RowId(key.series) {
   if (wire_is_keyed(&key) == 0) return;
   std::size_t count = WIRE_KEYS;
@@ -149,7 +150,7 @@ RowId::RowId(const wire_row_key& key, const kernel::KeyTexts& texts, const Serie
       bytes_.resize(kSeriesBytes);
       return;
     } else if (kind == WIRE_KEY_CGROUP) {
-      append_text(container_among(text->second.bytes), false);
+      append_text(container_key(i, container_among(text->second.bytes)), false);
     } else if (series.masked[i]) {
       append_text(masked_sql(text->second.bytes, text->second.is_cut), text->second.is_cut);
     } else {

@@ -25,6 +25,9 @@ Result<> check_row_names(const Options& options, std::span<const std::string> kn
 // Tells a spec that has its arguments, and its series, of --by and --sum.
 Result<> add_row_values(Spec& spec, Series& series, const Options& options);
 
+// Gives the key for the id of a container. `position` is among the names of --by.
+using ContainerKey = std::function<std::string(std::size_t position, std::string_view id)>;
+
 // A row's series and values in one string, with the texts in place of their digests. Rows that are
 // to be added up have equal ids, and ids sort numbers by their value.
 class RowId {
@@ -39,7 +42,8 @@ class RowId {
   explicit RowId(std::uint32_t series);
   // A key whose text is not known gives that row too. Texts that differ only in what is masked
   // give one id.
-  RowId(const wire_row_key& key, const kernel::KeyTexts& texts, const Series& series);
+  RowId(const wire_row_key& key, const kernel::KeyTexts& texts, const Series& series,
+        const ContainerKey& container_key);
 
   [[nodiscard]] std::uint32_t series() const;
   [[nodiscard]] bool is_keyed() const { return bytes_.size() > kSeriesBytes; }

@@ -103,7 +103,11 @@ void Statistics::take_old_side(const Switch& made) {
 }
 
 void Statistics::add(const kernel::RowPart& part) {
-  Counts& counts = rows_[RowId(part.key, texts_, table_.series()[part.key.series])];
+  const auto container_key = [this](std::size_t position, std::string_view id) {
+    const bool by_name = container_name_ && !id.empty() && names_[position] == "container";
+    return by_name ? container_name_(id) : std::string(id);
+  };
+  Counts& counts = rows_[RowId(part.key, texts_, table_.series()[part.key.series], container_key)];
   counts.sum += part.sum;
   counts.sum_ns += part.sum_ns;
   for (std::size_t position = part.first; const std::uint64_t count : part.counts) {

@@ -22,6 +22,11 @@ class Statistics {
   Statistics(const Options& options, kernel::MarkerMaps& maps, MarkerTable& table,
              emit::Emitter& emitter);
 
+  // For `--by container`, which otherwise gives ids. `name_of` gets one that is not empty.
+  void name_containers_with(std::function<std::string(std::string_view id)> name_of) {
+    container_name_ = std::move(name_of);
+  }
+
   void begin(std::uint64_t now) { began_ns_ = now; }
   // For a span that the tracer gives up.
   void add_unfinished(const wire_row& row) { given_up_.push_back(row.key); }
@@ -62,6 +67,7 @@ class Statistics {
   MarkerTable& table_;
   emit::Emitter& emitter_;
 
+  std::function<std::string(std::string_view id)> container_name_;
   std::uint64_t began_ns_ = 0, interval_ns_ = 0;
   std::optional<std::uint64_t> ends_ns_;
   std::optional<Switch> switch_;

@@ -26,9 +26,10 @@ struct LiveProcesses::Program {
   template <typename Body>
   Program(const Body& body, std::size_t& all_argv_bytes)
       : exe(body.exe.text),
-        container_id(body.container_id),
+        cgroup(body.cgroup.text),
         uid(body.uid),
         exe_state(body.exe.state),
+        cgroup_state(body.cgroup.state),
         argv_state(body.argv.state),
         redacted(body.argv.redacted),
         total(all_argv_bytes) {
@@ -60,13 +61,13 @@ struct LiveProcesses::Program {
     present.uid = uid;
     present.exe = {exe, exe_state};
     present.argv = {words, argv_state, redacted};
-    present.container_id = container_id;
+    present.cgroup = {cgroup, cgroup_state};
   }
 
-  std::string exe, container_id;
+  std::string exe, cgroup;
   std::string argv;  // each word ends in a NUL
   std::uint32_t uid;
-  ValueState exe_state, argv_state;
+  ValueState exe_state, cgroup_state, argv_state;
   bool redacted;
   std::size_t& total;
 };
@@ -82,6 +83,11 @@ LiveProcesses::Member& LiveProcesses::enter(const Event& event, const Process& p
   member.parent = parent;
   member.ns_pid = process.ns_pid;
   member.comm = process.comm;
+  if (!is_same(member.container, process.container)) {
+    const Member* const elder = find(parent.pid, parent.start_ns);
+    const bool is_shared = elder != nullptr && is_same(elder->container, process.container);
+    member.container = is_shared ? elder->container : share(process.container);
+  }
   return member;
 }
 
@@ -154,12 +160,14 @@ void LiveProcesses::replay(std::uint64_t boot_ns,
   remove_gone(boot_ns);
   std::vector<std::string_view> words;
   for (const auto& [pid, member] : members_) {
-    event::Present present{{pid, member.ns_pid, member.start_ns, member.comm},
-                           member.parent,
-                           kUnknownUid,
-                           {{}, ValueState::unreadable},
-                           {{}, ValueState::unreadable},
-                           member.started_unix_ns};
+    event::Present present{
+        {pid, member.ns_pid, member.start_ns, member.comm, view_of(member.container)},
+        member.parent,
+        kUnknownUid,
+        {{}, ValueState::unreadable},
+        {{}, ValueState::unreadable},
+        member.started_unix_ns};
+    if (member.container) present.container_id = member.container->id;
     if (member.program) member.program->describe(present, words);
     visit(present);
   }

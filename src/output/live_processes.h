@@ -14,6 +14,7 @@
 #include <optional>
 #include <string>
 
+#include "base/owned_container.h"
 #include "proctap/event.h"
 
 namespace proctap::output {
@@ -46,6 +47,7 @@ class LiveProcesses {
     Parent parent;
     std::int32_t ns_pid = 0;
     std::string comm;
+    SharedContainer container{};
     std::shared_ptr<Program> program;  // shared with the parent until an exec; may be null
   };
 

@@ -1,6 +1,7 @@
 output_lib = static_library(
   'output',
-  'live_processes.cpp', 'output.cpp', 'setup.cpp', 'shared_output.cpp', 'warnings.cpp',
+  'labels.cpp', 'live_processes.cpp', 'output.cpp', 'setup.cpp', 'shared_output.cpp',
+  'warnings.cpp',
   'format/json_format.cpp', 'format/json_values.cpp', 'format/messages.cpp',
   'format/text_format.cpp',
   'io/compressor.cpp', 'io/destination.cpp', 'io/location.cpp', 'io/log_file.cpp', 'io/writer.cpp',

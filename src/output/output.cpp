@@ -19,6 +19,7 @@
 #include "output/format/missing.h"
 #include "output/io/writer.h"
 #include "output/live_processes.h"
+#include "output/metrics/exposition.h"
 #include "output/metrics/metrics.h"
 #include "output/rotation.h"
 #include "output/setup.h"
@@ -90,14 +91,7 @@ class BufferedOutput final : public Output {
       return true;
     }
     if (is_any<event::Ready>(event)) put_warnings(kNoticeLimit);
-    bool accepted = true;
-    if (setup_.settings.format == Format::bare && !is_message(event.body)) {
-      print_if_missing(event);
-    } else {
-      accepted = put(event, buffer_limit_for(event));
-    }
-    observe(event, accepted);
-    return accepted;
+    return is_any<event::Start>(event) ? write_start(event) : write_other(event);
   }
 
   void flush() override {
@@ -146,7 +140,9 @@ class BufferedOutput final : public Output {
     Status whole = status;
     if (name.empty()) whole.events = counts;
     job.metrics.limit_keys(setup_.settings.metrics_keys);
-    setup_.metrics_file->publish(name, job.metrics.render(whole, writer_.unwritten()));
+    setup_.metrics_file->publish(
+        name, with_labels(job.metrics.render(whole, writer_.unwritten()),
+                          metric_labels(setup_.settings.labels, setup_.settings.metrics_file)));
   }
 
   void end_job(const std::string& name) override { jobs_.erase(name); }
@@ -197,6 +193,25 @@ class BufferedOutput final : public Output {
   Job& job_named(std::string_view name) {
     const auto found = jobs_.find(name);
     return found != jobs_.end() ? found->second : jobs_[std::string(name)];
+  }
+
+  bool write_start(Event event) {
+    auto& start = std::get<event::Start>(event.body);
+    const std::vector<NamedText> labels = views_of(setup_.settings.labels);
+    if (!labels.empty()) start.labels = labels;
+    if (!setup_.settings.host.empty()) start.host = setup_.settings.host;
+    return write_other(event);
+  }
+
+  bool write_other(const Event& event) {
+    bool accepted = true;
+    if (setup_.settings.format == Format::bare && !is_message(event.body)) {
+      print_if_missing(event);
+    } else {
+      accepted = put(event, buffer_limit_for(event));
+    }
+    observe(event, accepted);
+    return accepted;
   }
 
   bool put(const Event& event, std::size_t limit) {

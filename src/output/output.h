@@ -7,7 +7,9 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
+#include "output/labels.h"
 #include "proctap/sink.h"
 
 namespace proctap::output {
@@ -24,6 +26,8 @@ struct Settings {
   bool rotate_compress = false;
   std::string metrics_file{};
   std::uint32_t metrics_keys = 0;
+  std::vector<Label> labels{};
+  std::string host{};  // empty: the one that the tracer gives
 
   bool operator==(const Settings&) const = default;
 };

@@ -10,6 +10,7 @@
 #include "base/errors.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "process/container_rules.h"
 #include "target/cgroups.h"
 #include "target/launch.h"
 #include "target/users.h"
@@ -91,7 +92,7 @@ class Builder {
     if (selector.empty()) return usage_error("a cgroup's path is empty", "the root is /");
     const auto cgroup = target::find_cgroup(selector, home);
     if (!cgroup) return cgroup.error();
-    if (cgroup->missing) rules_.missing_cgroups.push_back(*cgroup->missing);
+    if (cgroup->missing) rules_.missing.push_back(*cgroup->missing);
     excludes_ = false;
     wire().has_cgroup = 1;
     for (const std::string& path : cgroup->paths) {
@@ -225,6 +226,7 @@ std::vector<NumberedSelector> numbered_selectors(const Selectors& selectors) {
   for (const std::string& uid : selectors.uid) numbered.push_back({"--uid", uid});
   for (const std::string& exe : selectors.exe) numbered.push_back({"--exe", exe});
   for (const std::string& cgroup : selectors.cgroup) numbered.push_back({"--cgroup", cgroup});
+  for (const std::string& name : selectors.container) numbered.push_back({"--container", name});
   return numbered;
 }
 
@@ -263,7 +265,13 @@ Result<Rules> make_rules(const Selectors& selectors, const IdentifyInode& identi
     builder.set_selector(number++);
     if (option == "--exe") PROCTAP_TRY(builder.add_exe(text, false));
     if (option == "--cgroup") PROCTAP_TRY(builder.add_cgroup(text, home_cgroup));
+    if (option == "--container") PROCTAP_TRY(check_container_selector(text));
   }
+  if (number > WIRE_SELECTORS) {
+    return usage_error(fmt::format("there are more than {} selectors", +WIRE_SELECTORS),
+                       "cover several containers with one glob");
+  }
+  if (!selectors.container.empty()) wire.has_cgroup = 1;
   for (const std::string& exe : selectors.exclude_exe) PROCTAP_TRY(builder.add_exe(exe, true));
   return builder.take();
 }

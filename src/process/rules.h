@@ -22,12 +22,14 @@ struct Rules {
   std::vector<Fd> pins;                  // keep the inodes in `wire` from being reused
   std::vector<std::string> files;        // the executables that are selected by path
   std::vector<std::string> directories;  // where a change can alter the rules
-  std::vector<Error> warnings, missing_cgroups;
+  std::vector<Error> warnings;
+  std::vector<Error> missing;  // cgroups and containers that do not exist yet
 };
 
 // Whether processes that do not exist yet can be selected other than by descent.
 inline bool is_open_ended(const Selectors& selectors) {
-  return selectors.all || !selectors.exe.empty() || !selectors.cgroup.empty();
+  return selectors.all || !selectors.exe.empty() || !selectors.cgroup.empty() ||
+         !selectors.container.empty();
 }
 
 // Whether the only targets are those given by pid, and the command itself.
@@ -52,7 +54,7 @@ std::optional<Error> link_with_name(const std::string& name);
 using IdentifyInode = std::function<std::uint64_t(int fd)>;
 
 // `home_cgroup` is the whole path of the root of our cgroup namespace. Only the kernel knows it, so
-// rules that are made without it serve only to find mistakes.
+// rules that are made without it serve only to find mistakes. add_container_rules() completes them.
 Result<Rules> make_rules(const Selectors& selectors, const IdentifyInode& identify,
                          const std::string& home_cgroup = {});
 

@@ -1,5 +1,7 @@
 #include "process/selector.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cstring>
 #include <set>
@@ -8,25 +10,58 @@
 #include "base/clock.h"
 #include "base/errors.h"
 #include "kernel/record.h"
+#include "process/container_rules.h"
+#include "target/cgroups.h"
 
 namespace proctap::process {
 namespace {
 
 constexpr std::uint64_t kLongestScan = kSecond / 2;
 constexpr int kMostPasses = 100;  // that still find something; a later scan goes on from there
+// Between writing its file and starting the container's program, a runtime has to run runc or its
+// like twice. A container that is selected within this time is taken to be selected ahead of that.
+constexpr std::uint64_t kContainerHeadStart = 25 * kMillisecond;
+
+bool selects_id(const wire_rules& rules, std::string_view id) {
+  const __u64 digits = leading_digits(id);
+  return std::ranges::any_of(
+      std::span(rules.containers, rules.container_count),
+      [&](const wire_container& rule) { return digits >> rule.shift == rule.digits; });
+}
 
 }  // namespace
 
 Result<Rules> Selector::make(const Selectors& selectors) {
-  return make_rules(
+  auto rules = make_rules(
       selectors, [this](int fd) { return programs_.inode_of(fd); },
       programs_.controls().home_cgroup());
+  if (rules) add_container_rules(*rules, selectors, containers_.listed());
+  return rules;
+}
+
+// A selector that was given before is not judged again: its container may have ended since.
+Result<> Selector::check_containers(const Selectors& selectors, Rules& rules) {
+  const auto running = target::running_containers();
+  PROCTAP_TRY(running);
+  for (const std::string& store : containers_.missing_stores()) {
+    rules.missing.push_back({fmt::format("there is no folder {}", store),
+                             "give --container-store the folder that the runtime keeps its "
+                             "containers in; --wait accepts one that is made later"});
+  }
+  for (const std::string& selector : selectors.container) {
+    if (std::ranges::count(selectors_.container, selector) != 0) continue;
+    PROCTAP_TRY(check_against_containers(selector, containers_.listed(), *running, rules));
+  }
+  return {};
 }
 
 Result<Rules> Selector::compile(const Options& options) {
+  const bool has_containers = !options.selectors.container.empty();
+  if (has_containers) PROCTAP_TRY(containers_.watch(poller_));
   auto rules = make(options.selectors);
   PROCTAP_TRY(rules);
-  for (const Error& missing : rules->missing_cgroups) {
+  if (has_containers) PROCTAP_TRY(check_containers(options.selectors, *rules));
+  for (const Error& missing : rules->missing) {
     if (options.wait) continue;
     if (!options.collect) return missing;
     emitter_.warn({missing.cause, "it is matched if it appears"});
@@ -64,7 +99,28 @@ void Selector::publish(Rules rules) {
 
 void Selector::resolve_paths() {
   previous_rules_ = {};
-  if (rules_.directories.empty()) return;
+  if (!rules_.directories.empty()) remake_rules();
+}
+
+std::optional<std::uint64_t> Selector::follow_containers() {
+  if (!containers_.take_change() || selectors_.container.empty()) return {};
+  std::vector<const target::Containers::Listed*> unselected;
+  for (const auto& [id, entry] : containers_.listed()) {
+    if (!selects_id(*rules_.wire, id)) unselected.push_back(&entry);
+  }
+  remake_rules();
+  for (const Error& warning : rules_.warnings) emitter_.warn(warning);
+  const std::uint64_t now = boot_now();
+  std::int64_t delay_ns = 0;
+  for (const auto* entry : unselected) {
+    if (!selects_id(*rules_.wire, entry->container->id)) continue;
+    delay_ns = std::max(delay_ns, emitter_.unix_ns(now) - entry->written_unix_ns);
+  }
+  const auto delay = static_cast<std::uint64_t>(delay_ns);
+  return delay > kContainerHeadStart ? std::optional(now - std::min(delay, now)) : std::nullopt;
+}
+
+void Selector::remake_rules() {
   auto rules = make(selectors_);
   if (!rules) return;
   rules->wire->generation = generation_;

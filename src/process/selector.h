@@ -12,6 +12,7 @@
 #include "process/program_files.h"
 #include "process/rules.h"
 #include "process/unmatched.h"
+#include "target/containers.h"
 
 namespace proctap::process {
 
@@ -19,8 +20,11 @@ class Selector {
  public:
   using Visit = std::function<void(std::string_view record)>;
 
-  Selector(kernel::Programs& programs, emit::Emitter& emitter)
+  Selector(kernel::Programs& programs, target::Containers& containers, Poller& poller,
+           emit::Emitter& emitter)
       : programs_(programs),
+        containers_(containers),
+        poller_(poller),
         emitter_(emitter),
         program_files_(programs.program_files(), programs),
         history_(programs.controls(), programs.near_misses()) {}
@@ -31,6 +35,11 @@ class Selector {
   void install(const Selectors& selectors, Rules rules);
   void name_command(Pid pid, bool follow);
   [[nodiscard]] const Rules& rules() const { return rules_; }
+
+  // Call it at every wake-up: a container's first process follows its runtime's file within
+  // moments. If a container has been selected too late to be sure of that, returns when its file
+  // was written.
+  std::optional<std::uint64_t> follow_containers();
 
   // These two look for changes that no tracepoint tells of, and may call for a scan: a path that
   // leads elsewhere; a change of user, a program that the dynamic loader has mapped, or room in a
@@ -49,15 +58,19 @@ class Selector {
   // Whether the processes that the run was for have all ended.
   [[nodiscard]] bool targets_have_ended(bool has_command) const;
   // The present selectors that have matched no process since they were first given.
-  std::vector<UnmatchedSelector> unmatched() { return history_.unmatched(); }
+  std::vector<UnmatchedSelector> unmatched() { return history_.unmatched(containers_.listed()); }
 
  private:
   Result<Rules> make(const Selectors& selectors);
+  Result<> check_containers(const Selectors& selectors, Rules& rules);
+  void remake_rules();
   void publish(Rules rules);
   Result<bool> scan_until_stable(kernel::ScanMode mode, const Visit& visit);
   void forget_ended();
 
   kernel::Programs& programs_;
+  target::Containers& containers_;
+  Poller& poller_;
   emit::Emitter& emitter_;
   ProgramFiles program_files_;
   MatchHistory history_;

@@ -7,6 +7,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "process/container_rules.h"
 #include "target/namespaces.h"
 
 namespace proctap::process {
@@ -64,11 +65,14 @@ std::optional<std::string> near_miss_of(const std::string& selector, NearMisses 
   return describe(misses.begin()->first, misses.begin()->second, name);
 }
 
-Error explain(const NumberedSelector& selector, const NearMisses& misses) {
+Error explain(const NumberedSelector& selector, const NearMisses& misses,
+              const target::Containers::List& containers) {
   Error error{fmt::format("{} {} matched no process", selector.option, selector.text)};
   const auto near = selector.option == "--exe" ? near_miss_of(selector.text, misses) : std::nullopt;
   if (near) {
     error.hint = *near;
+  } else if (selector.option == "--container" && !matches_listed(selector.text, containers)) {
+    error.hint = container_hint(selector.text, containers);
   } else if (selector.option == "--uid") {
     error.hint = "no process that the other selectors chose had that real user";
   } else {
@@ -107,14 +111,14 @@ void MatchHistory::collect() {
   for (const wire_near_miss_key& key : taken) misses_.erase(key);
 }
 
-std::vector<UnmatchedSelector> MatchHistory::unmatched() {
+std::vector<UnmatchedSelector> MatchHistory::unmatched(const target::Containers::List& containers) {
   collect();
   std::vector<UnmatchedSelector> result;
   std::set<NumberedSelector> named;
   for (const NumberedSelector& selector : selectors_) {
     const Outcome& outcome = outcomes_[selector];
     if (outcome.matched || !named.insert(selector).second) continue;
-    result.push_back({selector.text, explain(selector, outcome.misses)});
+    result.push_back({selector.text, explain(selector, outcome.misses, containers)});
   }
   return result;
 }

@@ -10,6 +10,7 @@
 #include "kernel/controls.h"
 #include "kernel/map.h"
 #include "process/rules.h"
+#include "target/containers.h"
 
 namespace proctap::process {
 
@@ -27,7 +28,7 @@ class MatchHistory {
   void begin(std::uint32_t generation, const Selectors& selectors);
 
   // Of the present selectors.
-  std::vector<UnmatchedSelector> unmatched();
+  std::vector<UnmatchedSelector> unmatched(const target::Containers::List& containers);
 
  private:
   struct Outcome {

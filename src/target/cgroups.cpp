@@ -147,13 +147,23 @@ Result<Cgroup> find_cgroup(const std::string& name, const std::string& home) {
 std::string_view container_id_in(std::string_view cgroup_path) {
   constexpr std::size_t kDigits = 64;
   std::string_view found;
-  while (cgroup_path.size() >= kDigits) {
-    const std::string_view run =
-        cgroup_path.substr(0, cgroup_path.find_first_not_of("0123456789abcdef"));
-    if (run.size() == kDigits) found = run;
-    cgroup_path.remove_prefix(std::min(run.size() + 1, cgroup_path.size()));
+  for (std::size_t at = 0; at + kDigits <= cgroup_path.size();) {
+    const std::string_view rest = cgroup_path.substr(at);
+    const std::string_view run = rest.substr(0, rest.find_first_not_of("0123456789abcdef"));
+    if (run.size() == kDigits && !cgroup_path.substr(0, at).ends_with("conmon-")) found = run;
+    at += run.size() + 1;
   }
   return found;
+}
+
+Result<std::vector<std::string>> running_containers() {
+  if (!cgroup_of("self")) return usage_error("--container needs cgroup v2", kV1Hint);
+  std::vector<std::string> ids;
+  for (const Pid pid : all_processes()) {
+    const std::string path = cgroup_of(std::to_string(pid)).value_or("");
+    if (const std::string_view id = container_id_in(path); !id.empty()) ids.emplace_back(id);
+  }
+  return ids;
 }
 
 }  // namespace proctap::target

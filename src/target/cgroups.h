@@ -24,8 +24,12 @@ Result<Cgroup> find_cgroup(const std::string& name, const std::string& home);
 // Fails if the machine has only cgroup v1, as far as its mounts show.
 Result<> check_cgroup_version();
 
-// The last run of exactly 64 hexadecimal digits, as Docker, containerd, CRI-O and Podman put in
-// the path; empty if there is none.
+// The last run of exactly 64 hexadecimal digits, as Docker, containerd, CRI-O and Podman put in a
+// cgroup's name; empty if there is none. The cgroup of conmon, which watches a container from
+// outside, has such a run too, and that does not count.
 std::string_view container_id_in(std::string_view cgroup_path);
+
+// The id for each process that is in a container. Fails if cgroup v2 has never been mounted.
+Result<std::vector<std::string>> running_containers();
 
 }  // namespace proctap::target

@@ -57,7 +57,7 @@ Engine::Engine(Options options, target::Pid command, std::string command_file,
       linker_(*programs_),
       side_band_(&poller),
       emitter_(clock_),
-      selector_(*programs_, emitter_),
+      selector_(*programs_, containers_, poller, emitter_),
       hits_(options_, *programs_, emitter_),
       arming_({options_, processes_, selector_, hits_.table(), linker_, *programs_, side_band_,
                poller, clock_, emitter_},
@@ -65,14 +65,17 @@ Engine::Engine(Options options, target::Pid command, std::string command_file,
               catalog::with_statements(beam::with_beam(
                   functions::with_functions(usdt::marker_source(kernel::check_long_nop)))),
               command_file_),
-      lifecycle_(options_, command, processes_, arming_.address_spaces(), hits_.spans(), stacks_,
-                 clock_, emitter_),
+      lifecycle_(options_, command, processes_, containers_, arming_.address_spaces(),
+                 hits_.spans(), stacks_, clock_, emitter_),
       reader_(options_, std::move(ring), programs_->controls(), processes_, hits_,
               arming_.address_spaces(), stacks_, lifecycle_, emitter_),
       sink_wait_(stopping, arming_, emitter_),
       scanner_(options_, *programs_, selector_, processes_, reader_, lifecycle_, sink_wait_,
                emitter_),
-      kernel_losses_(*programs_, emitter_.losses()) {}
+      kernel_losses_(*programs_, emitter_.losses()) {
+  hits_.statistics().name_containers_with(
+      [this](std::string_view id) { return full_name(containers_.find(id)->view()); });
+}
 
 Result<std::unique_ptr<Engine>> Engine::create(Options options, target::Pid command, Poller& poller,
                                                const std::atomic<bool>& stopping) {
@@ -148,8 +151,9 @@ Result<> Engine::reload(Options options) {
   });
   PROCTAP_TRY(check_pids(new_pids));
   if (catalog::gives_spans(options) && programs_->settings().spans == 0) {
-    return usage_error("a reload cannot bring the first function with '->', or beam:callback",
-                       "restart, or start with --spans");
+    return usage_error(
+        "a reload cannot bring the first function with '->', beam:callback or postgresql:statement",
+        "restart, or start with --spans");
   }
   auto rules = selector_.compile(options);
   PROCTAP_TRY(rules);
@@ -177,6 +181,7 @@ void Engine::dump() {
 }
 
 std::optional<RingReader::Sleep> Engine::turn(Turn turn) {
+  scanner_.follow_containers();
   // At the end a slow sink is waited for, so nothing is forced on it just before.
   const bool forced = reader_.must_drain(clock_.now());
   if (forced && is_over(clock_.now(), turn.command_runs)) return {};

@@ -89,6 +89,7 @@ class Engine {
   kernel::Linker linker_;
   kernel::PerfSideBand side_band_;
   emit::Emitter emitter_;
+  target::Containers containers_{options_.container_stores};
   process::Selector selector_;
   process::ProcessTable processes_;
   hits::Hits hits_;

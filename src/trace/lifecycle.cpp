@@ -105,12 +105,25 @@ Lifecycle::Decision Lifecycle::read_decision(std::string_view record) {
   for (std::size_t part = 0; part < WIRE_PARTS; ++part) {
     decision.parts[part] = tail.take_text(decision.wire.parts[part]);
   }
+  if (header.type != WIRE_UNTRACKED) find_container(decision);
   if (options_.explain) {
     emitter_.emit(header.time,
                   event::Match{process_in(header), (decision.wire.flags & WIRE_VISIBLE) != 0,
                                decision.parts[WIRE_EXE], reason_of(decision.wire)});
   }
+  if (header.type == WIRE_REJECTED) emitter_.containers().release(process_in(header));
   return decision;
+}
+
+// A fork's record leaves the cgroup out if it is the parent's.
+void Lifecycle::find_container(const Decision& decision) {
+  emit::ProcessContainers& known = emitter_.containers();
+  const wire_parent& parent = decision.wire.parent;
+  const Text& cgroup = decision.parts[WIRE_CGROUP];
+  known.set(process_in(decision.wire.header),
+            cgroup.state == ValueState::null
+                ? known.of({.pid = parent.pid, .start_ns = parent.start_ns})
+                : containers_.find(target::container_id_in(cgroup.text)));
 }
 
 Target& Lifecycle::enter(const Decision& decision) {
@@ -155,7 +168,7 @@ void Lifecycle::on_present(const Decision& decision) {
                                            command_line.state}),
                                emitter_.unix_ns(header.start_ns),
                                target::container_id_in(decision.parts[WIRE_CGROUP].text),
-                               environment_.read(environment.view())});
+                               environment_.read(environment.view()), decision.parts[WIRE_CGROUP]});
   spaces_.on_present(process, header.time,
                      scanned_before_ns_
                          ? std::max<std::uint64_t>(*scanned_before_ns_, header.start_ns)
@@ -294,6 +307,7 @@ void Lifecycle::leave(const Target& process, std::uint64_t time) {
   sent_ahead_.forget(process.identity.pid);
   deaths_.forget(process.identity.pid);
   emitter_.recorder().release(process.identity.view());
+  emitter_.containers().release(process.identity.view());
   processes_.erase(process.identity.pid);
 }
 

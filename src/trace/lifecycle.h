@@ -10,6 +10,7 @@
 #include "process/argv.h"
 #include "process/environment.h"
 #include "process/process_table.h"
+#include "target/containers.h"
 #include "trace/deaths.h"
 #include "trace/failed_execs.h"
 #include "trace/titles.h"
@@ -20,11 +21,12 @@ class Lifecycle {
  public:
   // `command` is 0 without one.
   Lifecycle(const Options& options, target::Pid command, process::ProcessTable& processes,
-            attach::AddressSpaces& spaces, hits::Spans& spans, stacks::Stacks& stacks,
-            const Clock& clock, emit::Emitter& emitter)
+            target::Containers& containers, attach::AddressSpaces& spaces, hits::Spans& spans,
+            stacks::Stacks& stacks, const Clock& clock, emit::Emitter& emitter)
       : options_(options),
         command_(command),
         processes_(processes),
+        containers_(containers),
         spaces_(spaces),
         spans_(spans),
         clock_(clock),
@@ -63,6 +65,7 @@ class Lifecycle {
   };
 
   Decision read_decision(std::string_view record);
+  void find_container(const Decision& decision);
   void on_present(const Decision& decision);
   void on_fork(const Decision& decision);
   void on_exec(const Decision& decision);
@@ -83,6 +86,7 @@ class Lifecycle {
   const Options& options_;
   const target::Pid command_;
   process::ProcessTable& processes_;
+  target::Containers& containers_;
   attach::AddressSpaces& spaces_;
   hits::Spans& spans_;
   const Clock& clock_;

@@ -52,6 +52,15 @@ void Scanner::distrust_table(std::uint64_t since) {
                 {"some news of processes was lost, so their files may not be armed"}, since);
 }
 
+void Scanner::follow_containers() {
+  const std::optional<std::uint64_t> since = selector_.follow_containers();
+  if (!since || !options_.chooses_sites()) return;
+  emitter_.gaps().add({GapReason::unwatched,
+                       {},
+                       {"a new container was selected late, so its start may have been missed"},
+                       std::max(*since, emitter_.ready_ns().value_or(0))});
+}
+
 void Scanner::check() {
   const std::uint64_t previous = std::exchange(checked_ns_, boot_now());
   if (!selector_.check_for_silent_changes()) {

@@ -27,6 +27,8 @@ class Scanner {
 
   // Some news of a process has been lost since that time.
   void distrust_table(std::uint64_t since);
+  // Selects the containers that have appeared. Call it at every turn.
+  void follow_containers();
   // Once a second: looks for what calls for a scan though no record says so.
   void check();
   // Scans if anything has called for that. That has to wait until the ring is `drained`.

@@ -90,14 +90,18 @@ Result<> check_targets(const Options& options) {
   const Selectors& selectors = options.selectors;
   if (!options.collect && selectors.pids.empty() && options.command.argv.empty() &&
       !process::is_open_ended(selectors)) {
-    return usage_error("no process is selected",
-                       "give -p PID, --exe NAME, --cgroup PATH or --all; trace also takes -- "
-                       "COMMAND, and collect --config FILE");
+    return usage_error(
+        "no process is selected",
+        "give -p PID, --exe NAME, --container NAME, --cgroup PATH or --all; trace also takes -- "
+        "COMMAND, and collect --config FILE");
   }
   if (std::ranges::any_of(selectors.pids, [](std::int32_t pid) { return pid <= 0; })) {
     return usage_error("a pid must be above 0", "look it up with pgrep");
   }
   PROCTAP_TRY(process::make_rules(selectors, [](int) { return 0; }));
+  if (std::ranges::any_of(options.container_stores, &std::string::empty)) {
+    return usage_error("--container-store is empty", "give a folder, such as /var/lib/docker");
+  }
   if (options.command.user.empty()) return {};
   const auto user = target::find_user(options.command.user);
   return user ? Result<>() : user.error().within("--user");

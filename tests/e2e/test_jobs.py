@@ -29,7 +29,7 @@ def test_jobs_share_a_marker_and_make_one_run(service, target, marker):
 
 
 def test_a_job_has_its_own_output_and_all_share_the_metrics(service, target, marker, workdir):
-    own, metrics = workdir / "own.jsonl", workdir / "all.prom"
+    own, metrics = workdir / "own.jsonl", workdir / "proctap.prom"
     service.start(exe=marker, marker=TICK, metrics_file=metrics, jobs={
         "a": {}, "b": {"output": own, "where": "n > 0"}, "c": {"marker": []}})
     target.ask("tick 3")

@@ -54,6 +54,17 @@ Rows<output::Settings> output_rows() {
                  .help =
                      "with --stats, give up to N keys of --by their own labels in those metrics"},
        .store = PROCTAP_STORE(store, metrics_keys)},
+      {.usage = {.name = "label",
+                 .value = "KEY=VALUE",
+                 .help = "add this label to start and to every metric",
+                 .repeats = true},
+       .store = PROCTAP_STORE(output::store_label, labels),
+       .fixed = PROCTAP_FIXED(labels)},
+      {.usage = {.name = "host",
+                 .value = "NAME",
+                 .help = "the host's name in start (default: the machine's own)"},
+       .store = PROCTAP_STORE(output::store_host, host),
+       .fixed = PROCTAP_FIXED(host)},
   };
 }
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/event_fields.h"
+#include "base/owned_container.h"
 #include "base/rfc3339.h"
 #include "base/signal_name.h"
 #include "output/format/formatter.h"
@@ -52,12 +53,13 @@ struct MarkerText {
 struct ThreadText {
   [[nodiscard]] bool is_for(const Process& other, std::int32_t other_tid) const {
     return tid == other_tid && pid == other.pid && start_ns == other.start_ns &&
-           ns_pid == other.ns_pid && comm == other.comm;
+           ns_pid == other.ns_pid && comm == other.comm && is_same(container, other.container);
   }
 
   std::int32_t pid = -1, ns_pid = 0, tid = 0;
   std::uint64_t start_ns = 0;
   std::string comm, fields;
+  SharedContainer container;
 };
 
 class JsonFormatter final : public Formatter {
@@ -304,6 +306,7 @@ class JsonFormatter final : public Formatter {
     cached.tid = tid;
     cached.start_ns = owner.start_ns;
     cached.comm = owner.comm;
+    if (!is_same(cached.container, owner.container)) cached.container = share(owner.container);
     cached.fields = out_->view().substr(start);
   }
 

@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "base/duration_text.h"
+#include "base/owned_container.h"
 #include "base/rfc3339.h"
 #include "base/shell_word.h"
 #include "base/signal_name.h"
@@ -29,6 +30,7 @@ constexpr std::string_view kPlain = "\x1b[0m";
 
 constexpr std::size_t kPidWidth = 7;
 constexpr std::size_t kNameWidth = 15;
+constexpr std::size_t kShortId = 12;
 
 void append_command(Buffer& out, Text exe, const Argv& argv) {
   append_shown(out, exe);
@@ -110,9 +112,15 @@ class TextFormatter final : public Formatter {
     pad(static_cast<std::size_t>(std::count_if(name.begin(), name.end(), begins_character)),
         kNameWidth);
     out << style(kPlain) << ' ';
-    if (event_->job.empty()) return out;
-    append_shown(out << '[', {event_->job});
-    return out << "] ";
+    if (!event_->job.empty()) {
+      append_shown(out << '[', {event_->job});
+      out << "] ";
+    }
+    if (process == nullptr || !process->container) return out;
+    Container container = *process->container;
+    container.id = container.id.substr(0, kShortId);
+    append_shown(out << '<', {full_name(container)});
+    return out << "> ";
   }
 
   // The columns, and the event's type as the message's first word.
@@ -129,7 +137,7 @@ class TextFormatter final : public Formatter {
   void program(const Body& body, std::string_view colour) {
     append_command(begin(&body.process, colour) << ' ', body.exe, body.argv);
     if (!body.container_id.empty()) {
-      append_shown(*out_ << " (container ", {body.container_id.substr(0, 12)});
+      append_shown(*out_ << " (container ", {body.container_id.substr(0, kShortId)});
       *out_ << ')';
     }
     *out_ << '\n';

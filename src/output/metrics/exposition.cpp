@@ -1,5 +1,7 @@
 #include "output/metrics/exposition.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <string_view>
 #include <vector>
@@ -14,13 +16,12 @@ struct JoinedFamily {
   std::string text;
 };
 
-// A job's name has nothing that a label must escape.
-void append_sample(std::string& text, std::string_view sample, const std::string& job) {
-  const std::size_t name_end = job.empty() ? sample.size() : sample.find_first_of("{ ");
+void append_sample(std::string& text, std::string_view sample, std::string_view labels) {
+  const std::size_t name_end = labels.empty() ? sample.size() : sample.find_first_of("{ ");
   text += sample.substr(0, name_end);
-  if (!job.empty()) {
+  if (!labels.empty()) {
     const bool has_labels = sample[name_end] == '{';
-    text.append("{job=\"").append(job).append(has_labels ? "\"," : "\"}");
+    text.append("{").append(labels).append(has_labels ? "," : "}");
     text += sample.substr(name_end + (has_labels ? 1 : 0));
   }
   text += '\n';
@@ -28,9 +29,28 @@ void append_sample(std::string& text, std::string_view sample, const std::string
 
 }  // namespace
 
+std::string label_text(std::string_view name, std::string_view value) {
+  std::string text = fmt::format("{}=\"", name);
+  for (const char letter : value) {
+    if (letter == '"' || letter == '\\' || letter == '\n') text += '\\';
+    text += letter == '\n' ? 'n' : letter;
+  }
+  return text += '"';
+}
+
+std::string with_labels(std::string text, std::string_view labels) {
+  if (labels.empty()) return text;
+  std::string labelled;
+  for (const std::string_view line : split(text, '\n')) {
+    if (!line.empty()) append_sample(labelled, line, line.starts_with('#') ? "" : labels);
+  }
+  return labelled;
+}
+
 std::string joined_exposition(const std::map<std::string, std::string>& by_job) {
   std::vector<JoinedFamily> families;
   for (const auto& [job, text] : by_job) {
+    const std::string label = job.empty() ? "" : label_text("job", job);
     auto family = families.end();
     bool is_new = false;
     for (const std::string_view line : split(text, '\n')) {
@@ -42,7 +62,7 @@ std::string joined_exposition(const std::map<std::string, std::string>& by_job) 
       if (line.starts_with('#')) {
         if (is_new) family->text.append(line).push_back('\n');
       } else if (!line.empty()) {
-        append_sample(family->text, line, job);
+        append_sample(family->text, line, label);
       }
     }
   }

@@ -3,18 +3,15 @@
 #include <algorithm>
 #include <bit>
 
+#include "output/metrics/exposition.h"
+
 namespace proctap::output {
 namespace {
 
 MarkerName other_name() { return {"_other", "_other"}; }
 
 void append_label(Buffer& out, std::string_view name, std::string_view value) {
-  out << name << "=\"";
-  for (const char letter : value) {
-    if (letter == '"' || letter == '\\' || letter == '\n') out << '\\';
-    out << (letter == '\n' ? 'n' : letter);
-  }
-  out << '"';
+  out << label_text(name, value);
 }
 
 // One metric: its description, then its samples.

@@ -27,7 +27,15 @@ Image image_of(const Body& body) {
         body.filename.state == ValueState::truncated || body.cwd.state == ValueState::truncated;
   }
   image.paths_cut = image.paths_cut || body.exe.state == ValueState::truncated;
-  if (!body.container_id.empty()) image.container_id = valid_utf8(body.container_id);
+  if (const std::optional<Container>& container = body.process.container) {
+    const auto known = [](std::string_view text) {
+      return text.empty() ? std::nullopt : std::optional(valid_utf8(text));
+    };
+    image.container_id = known(container->id);
+    image.container_name = known(container->name);
+    image.pod = known(container->pod);
+    image.pod_namespace = known(container->pod_namespace);
+  }
   if (body.uid != kUnknownUid) image.uid = body.uid;
   if (const std::string_view flaw = flaw_of(body.argv); !flaw.empty()) image.argv_partial = flaw;
   if (body.env) {

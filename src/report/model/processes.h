@@ -26,6 +26,7 @@ struct Variable {
 struct Image {
   std::optional<std::vector<std::string>> argv;
   std::optional<std::string> exe, filename, cwd, container_id;
+  std::optional<std::string> container_name, pod, pod_namespace;
   std::optional<std::vector<Variable>> env;
   std::optional<std::uint64_t> uid;
   std::optional<std::string> argv_partial;  // why `argv` is not as the process had it

@@ -31,6 +31,7 @@ Running::Member& Running::enter(const Event& event, const Parent& parent) {
   }
   member.comm = process.comm;
   member.ns_pid = process.ns_pid;
+  member.container = share(process.container);
   return member;
 }
 
@@ -112,9 +113,10 @@ void Running::introduce(const Key& key, Member& member, const Write& write) {
                .exe = exec->exe,
                .argv = exec->argv,
                .container_id = exec->container_id,
-               .env = exec->env};
+               .env = exec->env,
+               .cgroup = exec->cgroup};
   }
-  present.process = {pid, member.ns_pid, start_ns, member.comm};
+  present.process = {pid, member.ns_pid, start_ns, member.comm, view_of(member.container)};
   present.parent = member.parent;
   present.started_unix_ns = member.started_unix_ns;
   write(present, job);

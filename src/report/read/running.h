@@ -9,6 +9,7 @@
 #include <tuple>
 #include <vector>
 
+#include "base/owned_container.h"
 #include "report/read/choice.h"
 #include "report/read/kept_lines.h"
 #include "report/read/lines.h"
@@ -38,6 +39,7 @@ class Running {
     std::shared_ptr<const std::string> program;  // its latest `exec` or `present`, or its parent's
     std::string title;                           // its latest `title`
     std::string comm;
+    SharedContainer container;
     Parent parent;
     std::int32_t ns_pid = 0;
     std::int64_t started_unix_ns = 0;

@@ -28,6 +28,9 @@ void write_image(const Image& image, JsonWriter& json) {
   }
   json.field("cwd", as_utf8(image.cwd)).field("uid", image.uid);
   if (image.container_id) json.field("container_id", image.container_id);
+  if (image.container_name) json.field("container_name", image.container_name);
+  if (image.pod) json.field("pod", image.pod);
+  if (image.pod_namespace) json.field("namespace", image.pod_namespace);
   if (!image.env) return;
   json.key("env").open_object();
   for (const Variable& variable : *image.env) json.field(variable.name, as_utf8(variable.value));

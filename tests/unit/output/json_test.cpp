@@ -95,9 +95,10 @@ TEST_CASE("a marker's line is the documented one, from the caches too") {
 TEST_CASE("every type has its fields") {
   const Json expected = Json::parse(R"([
     {"schema":1,"version":"0.1.0","run_id":"run","host":"db1","boot_id":"boot","kernel":"6.12.0"},
-    {"ppid":4000,"parent_id":"4000-900000000000","uid":1000,"exe":"/bin/sh",
-     "argv":["sh","-c","echo 'a b'",""],"container_id":"0123456789abcdef",
-     "started":"2026-12-25T05:00:01.123456784Z"},
+    {"container_id":"0123456789abcdef","container_name":"db","pod":"shop-0","namespace":"prod",
+     "ppid":4000,"parent_id":"4000-900000000000","uid":1000,"exe":"/bin/sh",
+     "argv":["sh","-c","echo 'a b'",""],
+     "started":"2026-12-25T05:00:01.123456784Z","cgroup":"/pod"},
     {},
     {"pid":7,"proc_id":"7-5","comm":"init","ns_pid":1,"ppid":0,"parent_id":null,"ptid":0},
     {"ppid":4000,"parent_id":"4000-900000000000","uid":0,"exe":"/bin/sh","argv":null,

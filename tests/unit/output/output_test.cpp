@@ -473,8 +473,10 @@ TEST_CASE_FIXTURE(Fixture, "reopening follows logrotate") {
 }
 
 TEST_CASE_FIXTURE(Fixture, "another thread may reopen amid writes and rotations") {
-  const Settings settings{
-      .path = path, .rotate_size = 65536, .rotate_keep = 1000, .metrics_file = folder + "/m.prom"};
+  const Settings settings{.path = path,
+                          .rotate_size = 65536,
+                          .rotate_keep = 1000,
+                          .metrics_file = folder + "/proctap.prom"};
   open(settings);
   std::atomic<bool> done = false;
   auto failures = std::async(std::launch::async, [&] {

@@ -12,6 +12,8 @@ namespace proctap::output {
 inline constexpr std::int64_t kSampleUnixNs = 1'798'174'801'123'456'789;  // 2026-12-25T05:00:01
 inline constexpr Process kBeam{4242, 0, 901'000'000'000, "1_scheduler"};
 inline constexpr Parent kShell{4000, 900'000'000'000};
+inline constexpr Process kContained{kBeam.pid, kBeam.ns_pid, kBeam.start_ns, kBeam.comm,
+                                    Container{"0123456789abcdef", "db", "shop-0", "prod"}};
 inline constexpr event::Start kStart{"0.1.0", "run", "db1", "boot", "6.12.0"};
 
 inline Event sample(const EventBody& body) { return {912'345'678'901, kSampleUnixNs, body}; }
@@ -36,7 +38,15 @@ struct Samples {
     const Text exe{"/bin/sh"};
     return {
         kStart,
-        event::Present{kBeam, kShell, 1000, exe, {words}, kSampleUnixNs - 5, "0123456789abcdef"},
+        event::Present{kContained,
+                       kShell,
+                       1000,
+                       exe,
+                       {words},
+                       kSampleUnixNs - 5,
+                       "0123456789abcdef",
+                       {},
+                       {"/pod"}},
         event::Ready{},
         event::Fork{{7, 1, 5, "init"}, {}, 0},
         event::Exec{kBeam, kShell, 0, exe, {"sh"}, {{}, ValueState::null}, {"/"}, {"/a"}, {}},

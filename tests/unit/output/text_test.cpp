@@ -34,7 +34,7 @@ bool has_line(const std::string& text, const std::string& line) {
 TEST_CASE("text shows every type") {
   CHECK(all_samples(*text_formatter(false)) == R"(
 05:00:01.123456       - proctap         start version 0.1.0 on db1, Linux 6.12.0, 2026-12-25 UTC
-05:00:01.123456    4242 1_scheduler     present /bin/sh: sh -c 'echo '\''a b'\''' '' (container 0123456789ab)
+05:00:01.123456    4242 1_scheduler     <prod/shop-0/db> present /bin/sh: sh -c 'echo '\''a b'\''' '' (container 0123456789ab)
 05:00:01.123456       - proctap         ready
 05:00:01.123456       7 init            fork from 0
 05:00:01.123456    4242 1_scheduler     exec /bin/sh

@@ -38,7 +38,9 @@ struct Fixture : ArmingFixture {
   hits::Statistics statistics{options, maps, table, emitter};
   hits::Spans spans{options, maps, table, statistics, emitter};
   stacks::Stacks stacks{false};
-  Lifecycle lifecycle{options, kCommand, processes, spaces, spans, stacks, clock, emitter};
+  target::Containers containers;
+  Lifecycle lifecycle{options, kCommand, processes, containers, spaces,
+                      spans,   stacks,   clock,     emitter};
 };
 
 TEST_CASE_FIXTURE(Fixture,

@@ -1,5 +1,5 @@
 test('trace', executable(
-  'unit_trace', 'deaths_test.cpp', 'lifecycle_test.cpp', 'options_test.cpp',
+  'unit_trace', 'containers_test.cpp', 'deaths_test.cpp', 'lifecycle_test.cpp', 'options_test.cpp',
   include_directories: '..',
   dependencies: [trace, doctest_main],
 ))

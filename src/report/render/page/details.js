@@ -44,7 +44,8 @@ function processDetails(process, model) {
       ["CPU", ended ? cpu : null],
       ["peak RSS", facts.max_rss_kb ? sizeText(facts.max_rss_kb * 1024) : null],
       ["hits", facts.hits ? grouped(facts.hits) : null],
-      ...["exe", "cwd", "uid", "container_id", "proc_id"].map((name) => [name, facts[name]]),
+      ...["exe", "cwd", "uid", "container_name", "pod", "namespace", "container_id", "proc_id"]
+        .map((name) => [name, facts[name]]),
     ]),
     processTable("Children, slowest first", longest(process.children)),
     table(
