@@ -34,22 +34,19 @@ constexpr char lowered_ascii(char letter) {
 // Splits a text into tokens. Positions are in the text; kOpen is the end of what is never closed.
 class SqlLexer {
  public:
-  SqlLexer(std::string_view text, bool is_cut) : text_(text), is_cut_(is_cut) {}
+  SqlLexer(std::string_view text, bool is_cut) : text_(text), is_cut_(is_cut) {
+    ends_open_ = !is_cut && !is_whole_from(0, false);
+  }
 
   std::optional<SqlToken> next() {
     if (at_ >= text_.size()) return {};
     const auto [kind, end] = scan(at_);
     const SqlToken token{kind, text_.substr(at_, end - at_)};
     at_ = end;
-    if (kind != Kind::literal || end_if_escaping_ == end || end_if_escaping_ == 0) return token;
-
-    // With standard_conforming_strings off, a backslash escapes in any string, and this one ends
-    // elsewhere. If the text can be read that way too, nothing after it is known to be no literal.
-    const std::size_t other_end = std::exchange(end_if_escaping_, 0);
-    may_escape_ = false;
-    if (!is_cut_ && !is_whole_if_escaping(other_end)) return token;
+    if (!may_be_misquoted(token) && !may_end_elsewhere(token)) return token;
+    // Nothing after it is known to be no literal.
     at_ = kOpen;
-    return SqlToken{kind, text_.substr(token.text.data() - text_.data())};
+    return SqlToken{Kind::literal, text_.substr(token.text.data() - text_.data())};
   }
 
  private:
@@ -163,15 +160,39 @@ class SqlLexer {
             end_of_run(at, [](char each) { return is_sql_letter(each) || each == '$'; })};
   }
 
-  [[nodiscard]] bool is_whole_if_escaping(std::size_t at) const {
+  [[nodiscard]] bool is_whole_from(std::size_t at, bool always_escapes) const {
     SqlLexer other = *this;
-    other.always_escapes_ = true;
+    other.may_escape_ = false;
+    other.always_escapes_ = always_escapes;
     while (at < text_.size()) at = other.scan(at).end;
     return at != kOpen;
   }
 
+  // These two are for the token that has just been read.
+
+  // After a quote that the client failed to double, as in 'O'Brien', what it meant as strings
+  // reads as words. The signs of that are a word that touches a string, and a quote left open.
+  [[nodiscard]] bool may_be_misquoted(const SqlToken& token) const {
+    if (token.kind == Kind::quoted_name) {
+      return ends_open_ && (at_ == kOpen || token.text.find('\'') != std::string_view::npos);
+    }
+    return token.kind == Kind::literal && token.text.ends_with('\'') &&
+           (ends_open_ || is_sql_letter(letter_at(at_)));
+  }
+
+  // With standard_conforming_strings off, a backslash escapes in any string. That matters if this
+  // one then ends elsewhere, and the rest of the text can be read that way too.
+  bool may_end_elsewhere(const SqlToken& token) {
+    if (token.kind != Kind::literal || end_if_escaping_ == at_ || end_if_escaping_ == 0) {
+      return false;
+    }
+    may_escape_ = false;
+    return is_cut_ || is_whole_from(end_if_escaping_, true);
+  }
+
   std::string_view text_;
   bool is_cut_;
+  bool ends_open_ = false;  // a quote or a comment is never closed, though the text is whole
   std::size_t at_ = 0;
   bool may_escape_ = true;           // not yet known: whether a backslash does in a plain string
   bool always_escapes_ = false;      // it is taken to

@@ -8,7 +8,8 @@
 namespace proctap {
 
 // `text` with "?" in place of each string and number, and of what is quoted within a comment.
-// Where only a setting of the server decides whether a string goes on, all the rest is masked.
+// Where a setting of the server or a stray quote leaves a string's end in doubt, all the rest is
+// masked.
 std::string masked_sql(std::string_view text, bool is_cut);
 
 // What statements have in common that differ only in their values, the length of their lists of

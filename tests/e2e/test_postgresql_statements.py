@@ -161,7 +161,9 @@ def test_no_output_has_a_masked_literal(proctap, postgres, workdir):
     text.until(lambda: " ready" in text.stdout, "ready")
     session.sql("create role r password 'hunter2'")
     session.sql(f"select $x$hunter2$x$, E'\\' hunter2 {'hunter2 ' * 20}'")
-    whole, cut = trace.stop().of("span")
+    assert session.ask(query("select 'O'Brien', 'hunter2'")).errors
+    whole, cut, misquoted = trace.stop().of("span")
+    assert misquoted["args"] == {"query": "select ?"}
     assert whole["args"] == {"query": "create role r password ?"}
     assert cut["args"] == {"query": "select ?, ?"} and "partial" in cut
     assert spans.stop().one("span", name="query")["args"] == whole["args"]

@@ -107,6 +107,18 @@ TEST_CASE("a string that could end in two places takes the rest with it") {
   CHECK(masked_sql(R"(select 'a\'b secr)", true) == "select ?");
 }
 
+TEST_CASE("a quote that the client failed to double does not turn later strings into words") {
+  for (const bool is_cut : {false, true}) {
+    CHECK(masked_sql("values ('O'Brien', 'secret')", is_cut) == "values (?");
+    CHECK(masked_sql("values ('O'Brien', 'secret', 'D'Arcy')", is_cut) == "values (?");
+  }
+  CHECK(masked_whole(R"(insert into "T" values (1, 'the dogs' bowl', 'secret'))") ==
+        R"(insert into "T" values (?, ?)");
+  CHECK(masked_whole(R"(update "t set a = 'secret')") == "update ?");
+  CHECK(masked_whole(R"(update "t set a = 'secret', "b" = 1)") == "update ?");
+  CHECK(masked_sql("select 'a', b, 'c", true) == "select ?, b, ?");
+}
+
 TEST_CASE("generated statements lose exactly their literals, wherever they are cut") {
   for (unsigned seed = 0; seed < 3000; ++seed) {
     const SqlWriter sql(seed);
