@@ -149,6 +149,15 @@ def test_loss_is_kept_where_it_may_be_of_the_window(proctap, tmp_path):
         assert both_ways(proctap, tmp_path, *words, path)["loss"]["events"] == 54_321
 
 
+def test_loss_that_only_the_summary_tells_of_is_kept_unless_it_was_elsewhere(proctap, tmp_path):
+    recording, _, edges = server(20)
+    path = recording.end(20 * SECOND, lost=7).save(tmp_path / "a")
+    for words in ("-p", 10), between(12, 15):
+        assert both_ways(proctap, tmp_path, *words, path)["loss"]["stages"] == {"unknown": 7}
+    newest = recording.save(tmp_path / "b", edges[1])
+    assert not any(both_ways(proctap, tmp_path, *between(12, 15), newest)["loss"].values())
+
+
 @pytest.mark.parametrize("words, reasons", [
     (between(0.02, 0.09), {}),
     (between(0.15, 0.16), {"refused": 1}),

@@ -6,6 +6,7 @@ namespace proctap::report {
 
 // Within a dump a line is older than those before it, so the times around a hole can be reversed.
 void Holes::add(std::uint64_t seq, std::int64_t time) {
+  if (seq != next_seq_) is_unbroken_ = false;
   if (seq >= next_seq_) {
     latest_time_ = std::max(latest_time_, time);
     add_hole(next_seq_, {seq, {std::min(last_time_, time), latest_time_}});

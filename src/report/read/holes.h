@@ -21,6 +21,8 @@ class Holes {
   void add(std::uint64_t seq, std::int64_t time);
 
   [[nodiscard]] std::uint64_t missing() const { return missing_; }
+  // Whether every line so far has had the next number, in the window or not.
+  [[nodiscard]] bool is_unbroken() const { return is_unbroken_; }
 
  private:
   struct Hole {
@@ -33,6 +35,7 @@ class Holes {
   std::map<std::uint64_t, Hole> holes_;  // by first `seq`
   std::uint64_t missing_ = 0;
   std::uint64_t next_seq_ = 0;
+  bool is_unbroken_ = true;
   std::int64_t last_time_ = std::numeric_limits<std::int64_t>::min();  // of the highest `seq`
   std::int64_t latest_time_ = last_time_;
 };

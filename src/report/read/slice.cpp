@@ -236,12 +236,13 @@ class Slice::Run {
     resume();
     event::Summary summary;
     if (!summary_.empty()) summary = std::get<event::Summary>(kept_.event_of(summary_).body);
-    // What only the summary tells of was in lines that are missing.
-    const auto total = [&](std::uint64_t written, std::uint64_t read, std::uint64_t all) {
-      return written + (holes_.missing() > 0 ? all - std::min(all, read) : 0);
-    };
-    summary.lost = total(lost_written_, lost_read_, summary.lost);
-    summary.gaps = total(gaps_written_, gaps_read_, summary.gaps);
+    // What only the summary tells of was in lines that are missing. If no number is skipped, such
+    // a loss may be of any time.
+    const bool lacks_lines = holes_.missing() > 0;
+    const std::uint64_t untold_lost = summary.lost - std::min(summary.lost, lost_read_);
+    const std::uint64_t untold_gaps = summary.gaps - std::min(summary.gaps, gaps_read_);
+    summary.lost = lost_written_ + (lacks_lines || holes_.is_unbroken() ? untold_lost : 0);
+    summary.gaps = gaps_written_ + (lacks_lines ? untold_gaps : 0);
     const auto counts = counts_;
     summary.events = counts;
     std::vector<MarkerHits> hits;
