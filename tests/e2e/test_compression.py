@@ -132,6 +132,18 @@ def test_a_failure_leaves_the_plain_file_and_is_told(collect, target, path):
     assert text_of(older_files(path)[0]) == build().bytes()
 
 
+def test_a_file_that_is_still_written_to_stays(collect, proctap, target, path):
+    older = Path(f"{path}.1")
+    writer = proctap.start("collect", "-p", target.pid, "-m", "test:tick(n:int)", "-o", older)
+    writer.until(lambda: b'"ready"' in contents(older), "the first lines")
+    Path(f"{path}.2").write_text("old\n")
+    stop(collect())
+    target.ask("tick 3")
+    stop(writer)
+    assert [file.name[13:] for file in older_files(path)] == ["2.zst", "1"]
+    assert shown_ticks(proctap, older) == ([0, 1, 2], "")
+
+
 def test_planted_links_are_neither_read_nor_written(collect, workdir, path):
     victim = workdir / "victim"
     victim.write_text("precious")

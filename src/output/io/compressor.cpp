@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <zstd.h>
 
@@ -74,6 +75,7 @@ class Replacement {
     if (!plain_) return errno == ENOENT || errno == ELOOP ? Result<>() : failure();
     if (::fstat(plain_.get(), &plain_status_) != 0) return failure();
     if (!S_ISREG(plain_status_.st_mode) || !check_not_planted(location_, plain_status_)) return {};
+    if (is_being_written()) return {};
     PROCTAP_TRY(create_hidden());
     const Result<bool> is_whole = write_frames();
     PROCTAP_TRY(is_whole);
@@ -87,6 +89,12 @@ class Replacement {
  private:
   [[nodiscard]] Error failure(int code = errno) const {
     return system_error(fmt::format("cannot compress {}.{}", location_.path, age_), code);
+  }
+
+  // A log that has been moved, or whose rotation could not open the next file, goes on under an
+  // older name. Its writer holds the lock until it has another file.
+  [[nodiscard]] bool is_being_written() const {
+    return ::flock(plain_.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
   }
 
   Result<> create_hidden() {
