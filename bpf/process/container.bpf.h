@@ -5,7 +5,8 @@
 
 #define ID_DIGITS 64
 #define COMPARED_DIGITS 16
-#define CONMON_LEAD 0x636f6e6d6f6e2d00  // "conmon-", with a byte shifted in after it
+#define CONMON_LEAD 0x636f6e6d6f6e2d00     // "conmon-", with a byte shifted in after it
+#define SERVICE_ENDING 0x2e73657276696365  // ".service"
 
 // Takes one byte of the cgroup's path, or its end. It finds what target::container_id_in does.
 static long seek_container_id(__u32 step, struct workspace** context) {
@@ -14,6 +15,7 @@ static long seek_container_id(__u32 step, struct workspace** context) {
   typeof(work->container)* state = &work->container;
   const __u32 at = text->begin + step;
   const __u8 byte = at < text->end ? text->bytes[at & TEXT_MASK] : 0;
+  if (state->recent == SERVICE_ENDING && (!byte || byte == '/')) state->has_candidate = 0;
   state->recent = state->recent << 8 | byte;
   if ((byte >= '0' && byte <= '9') || (byte >= 'a' && byte <= 'f')) {
     if (state->run++ < COMPARED_DIGITS) {
@@ -22,8 +24,13 @@ static long seek_container_id(__u32 step, struct workspace** context) {
     return 0;
   }
   if (state->run == ID_DIGITS && state->lead << 8 != CONMON_LEAD) {
-    state->id = state->digits;
+    state->candidate = state->digits;
+    state->has_candidate = 1;
+  }
+  if (state->has_candidate && (!byte || byte == '/')) {
+    state->id = state->candidate;
     state->is_found = 1;
+    state->has_candidate = 0;
   }
   state->run = 0;
   state->lead = state->recent;

@@ -74,7 +74,8 @@ struct workspace {
   struct {
     __u64 recent, lead;  // the last 8 bytes, and those before this run of digits
     __u64 digits, id;    // the first of this run, and of the last one that was an id
-    __u32 run, is_found;
+    __u64 candidate;     // an id in this name of the path, which counts once the name has ended
+    __u32 run, is_found, has_candidate, padding;
   } container;
   struct wire_exit exit;
   struct wire_near_miss_key near_miss;

@@ -150,7 +150,10 @@ std::string_view container_id_in(std::string_view cgroup_path) {
   for (std::size_t at = 0; at + kDigits <= cgroup_path.size();) {
     const std::string_view rest = cgroup_path.substr(at);
     const std::string_view run = rest.substr(0, rest.find_first_not_of("0123456789abcdef"));
-    if (run.size() == kDigits && !cgroup_path.substr(0, at).ends_with("conmon-")) found = run;
+    if (run.size() == kDigits && !cgroup_path.substr(0, at).ends_with("conmon-") &&
+        !rest.substr(0, rest.find('/')).ends_with(".service")) {
+      found = run;
+    }
     at += run.size() + 1;
   }
   return found;

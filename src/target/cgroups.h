@@ -25,8 +25,8 @@ Result<Cgroup> find_cgroup(const std::string& name, const std::string& home);
 Result<> check_cgroup_version();
 
 // The last run of exactly 64 hexadecimal digits, as Docker, containerd, CRI-O and Podman put in a
-// cgroup's name; empty if there is none. The cgroup of conmon, which watches a container from
-// outside, has such a run too, and that does not count.
+// cgroup's name; empty if there is none. Two cgroups that are outside their container have such a
+// run too, and do not count: that of conmon, and the systemd service of a Podman health check.
 std::string_view container_id_in(std::string_view cgroup_path);
 
 // The id for each process that is in a container. Fails if cgroup v2 has never been mounted.

@@ -77,15 +77,18 @@ def test_a_name_selects_in_each_runtime_and_conmon_is_outside(proctap, store, ru
         run_in(f"docker/{docker}").pid: (docker, "db", None, None),
         run_in(f"kubepods.slice/cri-containerd-{containerd}.scope").pid:
             (containerd, "db", "shop-0", "prod"),
+        run_in(f"docker/{docker}/cron.service").pid: (docker, "db", None, None),
         run_in(f"crio-{crio}.scope/container").pid: (crio, "db", "shop-1", "test")}
     conmon = run_in(f"crio-conmon-{crio}.scope")
+    checks = [run_in(f"system.slice/{name}.service") for name in (crio, f"{crio}-1f2e")]
     run_in(f"docker/{other}")
     run_in(f"docker/{docker}/docker/{other}")
     present = proctap.trace("--container", "db", *store.flags).stop().of("present")
     assert {event["pid"]: names_on(event) for event in present} == expected
     assert all(event["container_id"] in event["cgroup"] for event in present)
-    event = proctap.trace("-p", conmon.pid, *store.flags).stop().one("present")
-    assert "container_id" not in event
+    outside = ",".join(str(process.pid) for process in (conmon, *checks))
+    present = proctap.trace("-p", outside, *store.flags).stop().of("present")
+    assert [names_on(event) for event in present] == [(None,) * 4] * 3
 
 
 def test_globs_pods_and_the_start_of_an_id(proctap, store, run_in):

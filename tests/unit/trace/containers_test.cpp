@@ -61,6 +61,14 @@ TEST_CASE("conmon's cgroup is not that of its container") {
   CHECK(target::container_id_in(fmt::format("/libpod-{}.scope/container", id)) == id);
 }
 
+TEST_CASE("the service of a health check is not in its container") {
+  const std::string id = id_from("a");
+  CHECK(target::container_id_in(fmt::format("/system.slice/{}.service", id)).empty());
+  CHECK(target::container_id_in(fmt::format("/system.slice/{}-1f2e.service/a", id)).empty());
+  CHECK(target::container_id_in(fmt::format("/libpod-{}.scope/cron.service", id)) == id);
+  CHECK(target::container_id_in(fmt::format("/db.service/libpod-payload-{}", id)) == id);
+}
+
 TEST_CASE("each runtime's file gives the name, the pod and the namespace") {
   const std::string id = id_from("a");
   const auto only = [&](ContainerFile kind, std::string_view text) {
