@@ -27,7 +27,8 @@ constexpr std::array kUsualStores{"/var/lib/docker",
                                   "/run/containers/storage"};
 constexpr std::size_t kLargestContainerFile = std::size_t{16} << 20U;
 constexpr std::size_t kUnlistedKept = 2048;
-// For what no watch tells of: a new mount, or a folder that the user's limit left unwatched.
+// For what no watch tells of: a new mount, a folder that the user's limit left unwatched, and any
+// change while nothing is watched.
 constexpr std::uint64_t kReadAgain = 5 * kSecond;
 
 // Capabilities from the binary must not show a user the names that are hidden from them.
@@ -55,8 +56,7 @@ SharedContainer Containers::find(std::string_view id) {
     const auto entry = unlisted_.find(id);
     return entry != unlisted_.end() ? entry->second : nullptr;
   };
-  if (SharedContainer container = known()) return container;
-  read_stores();
+  if (!known() || boot_now() > read_ns_ + kReadAgain) read_stores();
   if (!known()) remember(share(Container{id}));
   return known();
 }

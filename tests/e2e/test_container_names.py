@@ -1,6 +1,7 @@
 """--container, and the names on each line: with Podman and runc, and with the files and cgroups
 that the other runtimes would make."""
 
+import itertools
 import json
 import secrets
 import signal
@@ -142,6 +143,21 @@ def test_every_line_about_a_process_has_the_names(proctap, store, run_in, target
     assert {each["pid"]: names_on(each)[1:] for each in processes} == {
         inside.pid: ("db", "shop-0", "prod"), child: ("db", "shop-0", "prod"),
         target.pid: (None,) * 3}
+
+
+def test_a_new_name_is_seen_however_the_process_was_selected(proctap, store, run_in, marker):
+    identity = store.docker("1f2e_web")
+    inside = run_in(f"docker/{identity}")
+    trace = proctap.trace("-p", inside.pid, *store.flags)
+    assert trace.wait_for("present")["container_name"] == "1f2e_web"
+    store.docker("web", identity)
+    execs = itertools.count(1)
+
+    def has_new_name():
+        inside.ask(f"exec {marker}")
+        return trace.wait_for("exec", nth=next(execs))["container_name"] == "web"
+
+    wait_until(has_new_name, "the new name")
 
 
 def test_a_dump_has_the_names(proctap, store, run_in):
