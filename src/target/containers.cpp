@@ -1,5 +1,6 @@
 #include "target/containers.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/inotify.h>
 #include <sys/stat.h>
@@ -9,11 +10,13 @@
 #include <array>
 #include <cstring>
 #include <filesystem>
+#include <optional>
 #include <utility>
 
 #include "base/capabilities.h"
 #include "base/clock.h"
 #include "base/errors.h"
+#include "base/fd_path.h"
 #include "base/files.h"
 
 namespace proctap::target {
@@ -34,6 +37,15 @@ constexpr std::uint64_t kReadAgain = 5 * kSecond;
 // Capabilities from the binary must not show a user the names that are hidden from them.
 bool may_read(const std::string& path) {
   return !restricted_user() || ::access(path.c_str(), R_OK) == 0;
+}
+
+// The owner of a store can put something else at a path at any time, and a FIFO would block.
+std::optional<std::string> read_regular_file(const std::string& path) {
+  const Fd file(::open(path.c_str(), O_PATH | O_CLOEXEC));
+  struct stat status {};
+  if (!file || ::fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
+  auto text = read_file(path_of(file.get()), kLargestContainerFile);
+  return text ? std::optional(std::move(*text)) : std::nullopt;
 }
 
 std::string path_in(const std::string& folder, std::string_view name) {
@@ -174,7 +186,7 @@ void Containers::read(const std::string& path, ContainerFile kind, std::string_v
   File& file = reading.files[path] = std::move(files_[path]);
   if (const decltype(file.version) now{status.st_ino, status.st_size, written};
       file.version != now) {
-    const auto text = read_file(path, kLargestContainerFile);
+    const auto text = read_regular_file(path);
     if (!text) return;
     // A file that is being written keeps what it had.
     auto parsed = parse_container_file(kind, *text, id);

@@ -1,12 +1,16 @@
 #include "target/containers.h"
 
 #include <doctest/doctest.h>
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/stat.h>
 
+#include <cstdio>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <random>
+#include <thread>
 
 #include "emit/process_containers.h"
 #include "process/container_rules.h"
@@ -149,6 +153,25 @@ TEST_CASE("Docker's name holds, though containerd lists the container too") {
   CHECK(Containers({a, b, a}).find(id)->name == "web");
   CHECK(*Containers({a, b, a}).find(id_from("b")) == OwnedContainer{id_from("b")});
   CHECK(Containers({a, b, a}).find("") == nullptr);
+}
+
+TEST_CASE("a file that is exchanged with a FIFO never blocks a reading") {
+  const StoreFolder folder;
+  const std::string id = id_from("a");
+  const std::string name = fmt::format("containers/{}/config.v2.json", id);
+  folder.write(name, R"({"Name":"/web"})");
+  const std::string file = fmt::format("{}/{}", folder.path, name);
+  const std::string fifo = fmt::format("{}/fifo", folder.path);
+  REQUIRE(::mkfifo(fifo.c_str(), 0600) == 0);
+  const std::jthread exchanger([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      ::renameat2(AT_FDCWD, file.c_str(), AT_FDCWD, fifo.c_str(), RENAME_EXCHANGE);
+    }
+  });
+  for (int round = 0; round < 2000; ++round) {
+    const std::string found = Containers({folder.path}).find(id)->name;
+    REQUIRE((found.empty() || found == "web"));
+  }
 }
 
 TEST_CASE("a selector is a name before it is the start of an id") {
