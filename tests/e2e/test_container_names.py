@@ -306,7 +306,9 @@ def test_podman_containers_now_and_later(proctap, podman, programs):
 def test_the_first_podman_container_is_whole_or_has_a_gap(proctap, podman):
     trace = proctap.trace("--container", "web", "--wait", "--container-store", podman.store,
                           "--binary", podman.program, *TICK)
-    subprocess.run(podman.marker("web", "tick 3"), check=True, stdin=subprocess.DEVNULL)
+    # A container that is removed before proctap has had a turn would leave no sign.
+    kept = [word for word in podman.marker("web", "tick 3") if word != "--rm"]
+    subprocess.run(kept, check=True, stdin=subprocess.DEVNULL)
     events = trace.stop()
     assert events.of("marker").values("args.n") == [0, 1, 2] or events.of("gap", reason="unwatched")
     assert set(about_processes(events).values("container_name")) <= {"web"}
