@@ -224,6 +224,28 @@ def test_a_corrupt_frame_costs_only_its_own_lines(proctap, path):
     assert "altered" not in errors
 
 
+def test_a_file_whose_first_frame_is_corrupt_keeps_its_place(proctap, path):
+    recording = ticks(300)
+    start = json.loads(recording.bytes(0, 1))
+
+    def opening(at):
+        """The `start` of a rotated file, in place of that line."""
+        line = json.loads(recording.bytes(at, at + 1))
+        own = start | {key: line[key] for key in ("seq", "time", "boot_ns")} | {"repeat": True}
+        return json.dumps(own).encode() + b"\n"
+
+    first = zstd(opening(102) + recording.bytes(103, 152))
+    files = {Path(f"{path}.2"): recording.bytes(0, 102),
+             Path(f"{path}.1.zst"): flipped(first, len(first) // 2)
+             + zstd(recording.bytes(152, 202)),
+             path: opening(202) + recording.bytes(203)}
+    for file, data in files.items():
+        file.write_bytes(data)
+    numbers, errors = shown_ticks(proctap, *reversed(files))
+    assert numbers == [*range(100), *range(150, 200), *range(201, 300)]
+    assert f"{path}.1.zst is corrupt" in errors
+
+
 @pytest.mark.parametrize("pack", [zstd, gz])
 @pytest.mark.parametrize("count", [3000, 10_000])
 def test_a_corrupt_file_of_one_frame_is_read_up_to_the_damage(proctap, path, pack, count):

@@ -22,6 +22,7 @@ struct Head {
   std::string run_id;
   std::int64_t unix_ns = 0;
   std::uint64_t seq = 0;
+  bool follows_damage = false;
 };
 
 // Faults are left for the real reading, which names them.
@@ -34,7 +35,17 @@ Head peek(int fd) {
   if (!first || parser.parse(first->text)) return {};
   const Json& line = parser.root();
   return {std::string(line["run_id"].text()), parse_rfc3339(line["time"].text()).value_or(0),
-          line["seq"].natural()};
+          line["seq"].natural(), static_cast<bool>(reader.damage())};
+}
+
+// A file that has lost its `start` to damage goes on from the file that began last before it.
+std::string run_before(const Head& head, const std::vector<Head>& heads) {
+  const Head* last = nullptr;
+  for (const Head& other : heads) {
+    if (other.run_id.empty() || other.unix_ns > head.unix_ns || other.seq >= head.seq) continue;
+    if (last == nullptr || other.unix_ns > last->unix_ns) last = &other;
+  }
+  return last != nullptr ? last->run_id : "";
 }
 
 // Runs go by time, and the files of one run by `seq`, which holds even if the clock was set back.
@@ -45,6 +56,9 @@ std::vector<Input> in_order(std::vector<Input> inputs) {
     const Head& head = heads.emplace_back(peek(input.file.get()));
     std::int64_t& begin = run_begins.try_emplace(head.run_id, head.unix_ns).first->second;
     begin = std::min(begin, head.unix_ns);
+  }
+  for (Head& head : heads) {
+    if (head.follows_damage && head.run_id.empty()) head.run_id = run_before(head, heads);
   }
   std::set<std::tuple<std::int64_t, std::string_view, std::uint64_t, std::size_t>> order;
   for (std::size_t i = 0; i < heads.size(); ++i) {
