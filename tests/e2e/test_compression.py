@@ -224,7 +224,11 @@ def test_a_corrupt_frame_costs_only_its_own_lines(proctap, path):
     assert "altered" not in errors
 
 
-def test_a_file_whose_first_frame_is_corrupt_keeps_its_place(proctap, path):
+@pytest.mark.parametrize("spoil", [lambda data: flipped(data, len(data) // 2),
+                                   lambda data: flipped(data, 0),
+                                   lambda data: bytes(64) + data[64:]],
+                         ids=["middle", "magic", "zeros"])
+def test_a_file_whose_first_frame_is_corrupt_keeps_its_place(proctap, path, spoil):
     recording = ticks(300)
     start = json.loads(recording.bytes(0, 1))
 
@@ -236,8 +240,7 @@ def test_a_file_whose_first_frame_is_corrupt_keeps_its_place(proctap, path):
 
     first = zstd(opening(102) + recording.bytes(103, 152))
     files = {Path(f"{path}.2"): recording.bytes(0, 102),
-             Path(f"{path}.1.zst"): flipped(first, len(first) // 2)
-             + zstd(recording.bytes(152, 202)),
+             Path(f"{path}.1.zst"): spoil(first) + zstd(recording.bytes(152, 202)),
              path: opening(202) + recording.bytes(203)}
     for file, data in files.items():
         file.write_bytes(data)

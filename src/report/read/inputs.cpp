@@ -26,9 +26,10 @@ struct Head {
 };
 
 // Faults are left for the real reading, which names them.
-Head peek(int fd) {
+Head peek(const Input& input) {
+  const int fd = input.file.get();
   const off_t position = ::lseek(fd, 0, SEEK_CUR);
-  LineReader reader(fd);
+  LineReader reader(fd, input.name);
   const Result<TextLine> first = reader.next();
   ::lseek(fd, position, SEEK_SET);
   JsonParser parser;
@@ -53,7 +54,7 @@ std::vector<Input> in_order(std::vector<Input> inputs) {
   std::vector<Head> heads;
   std::map<std::string, std::int64_t> run_begins;
   for (const Input& input : inputs) {
-    const Head& head = heads.emplace_back(peek(input.file.get()));
+    const Head& head = heads.emplace_back(peek(input));
     std::int64_t& begin = run_begins.try_emplace(head.run_id, head.unix_ns).first->second;
     begin = std::min(begin, head.unix_ns);
   }

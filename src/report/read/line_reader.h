@@ -25,7 +25,8 @@ struct TextLine {
 // has cut in two.
 class LineReader {
  public:
-  explicit LineReader(int fd) : source_(fd) {}
+  // The file's `name` tells zstd whose first bytes are damaged from what is no recording.
+  explicit LineReader(int fd, std::string_view name = {}) : source_(fd, name.ends_with(".zst")) {}
 
   // Fails for what is plainly no recording: xz, bzip2, UTF-16, OTLP, lines that end in a carriage
   // return alone, or one JSON array.

@@ -53,7 +53,7 @@ class Reading {
   Result<> read(const Input& input) {
     name_ = input.name;
     has_events_ = false;
-    LineReader reader(input.file.get());
+    LineReader reader(input.file.get(), input.name);
     while (!sink_.closed()) {
       if (!input.size && !reader.has_line()) sink_.flush();
       const Result<TextLine> line = reader.next();

@@ -100,7 +100,7 @@ class GzipCodec final : public Unpacker::Codec {
 
 }  // namespace
 
-Unpacker::Unpacker(int fd) : fd_(fd) {}
+Unpacker::Unpacker(int fd, bool expects_zstd) : fd_(fd), expects_zstd_(expects_zstd) {}
 Unpacker::~Unpacker() = default;
 
 Result<Unpacker::Piece> Unpacker::next() {
@@ -183,7 +183,8 @@ Result<> Unpacker::begin_frame() {
   } else if (kZstdMagic.starts_with(head) || kGzipMagic.starts_with(head)) {
     damage_.is_cut = has_hole_ = true;
     state_ = State::ended;
-  } else if (frames_ == 0 || head.starts_with("{\"") || head.starts_with('\n')) {
+  } else if ((frames_ == 0 && !expects_zstd_) || head.starts_with("{\"") ||
+             head.starts_with('\n')) {
     state_ = State::plain;
   } else {
     damage_.is_corrupt = has_hole_ = true;

@@ -36,7 +36,8 @@ class Unpacker {
     bool follows_hole = false;  // something is missing before it, or before the end
   };
 
-  explicit Unpacker(int fd);
+  // With `expects_zstd`, a beginning that is neither a frame nor a line is damage.
+  explicit Unpacker(int fd, bool expects_zstd = false);
   ~Unpacker();
 
   Result<Piece> next();
@@ -62,6 +63,7 @@ class Unpacker {
   Result<> search();
 
   int fd_;
+  bool expects_zstd_;
   State state_ = State::between_frames;
   std::unique_ptr<Codec> codec_;
   std::string input_;  // from the start of the frame, while that is held

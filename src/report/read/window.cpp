@@ -98,14 +98,15 @@ std::string_view written_time(std::string_view line) {
 }
 
 // Faults are left for the real reading, which names them. A gap may begin before the recording.
-void widen_to_events(Window& recorded, int fd) {
+void widen_to_events(Window& recorded, const Input& input) {
+  const int fd = input.file.get();
   const auto widen = [&](std::string_view text) {
     if (const std::optional<std::int64_t> time = parse_rfc3339(text)) {
       recorded = {std::min(recorded.since, *time), std::max(recorded.until, *time)};
     }
   };
   const off_t position = ::lseek(fd, 0, SEEK_CUR);
-  LineReader reader(fd);
+  LineReader reader(fd, input.name);
   JsonParser parser;
   std::string first, last;  // times in the written form sort as text
   for (Result<TextLine> line = reader.next(); line && line->kind != TextLine::Kind::end;
@@ -154,7 +155,7 @@ Result<Window> window_of(const Filter& filter, std::vector<Input>& inputs) {
   Window recorded = kNothingRecorded;
   for (Input& input : inputs) {
     if (!input.size) PROCTAP_TRY(replace_with_copy(input));
-    widen_to_events(recorded, input.file.get());
+    widen_to_events(recorded, input);
   }
   return window_of(filter, recorded.since <= recorded.until ? recorded : Window{0, 0});
 }
