@@ -244,14 +244,14 @@ def test_keys_are_labels_on_request_and_up_to_a_limit(proctap, pairs, workdir):
         path = workdir / "metrics"
         trace = proctap.trace("-p", pairs.pid, "-m", "pairs:note(id:int, name:str)", *ONCE,
                               "--by", "name", "--sum", "id", "--metrics-file", path, *options)
-        pairs.ask('note 30 a"b; note 30 a"b; note 20 c; note 2 d; note 1 e')
+        pairs.ask('note 30 a"b; note 30 a"b; note 20 c\x1b; note 2 d; note 1 e')
         trace.stop()
         subprocess.run([need("promtool"), "check", "metrics"], input=path.read_bytes(), check=True)
         return re.findall(r'\nproctap_key_(\w+)_total{provider="pairs",name="note",(.*)} (.*)',
                           path.read_text())
 
     assert samples() == []
-    labels = ['key_name="a\\"b"', 'key_name="c"', 'other="true"']
+    labels = ['key_name="a\\"b"', r'key_name="c\\x1b"', 'other="true"']
     assert samples("--metrics-keys", 2) == [*zip(["hits"] * 3, labels, ["2", "1", "2"]),
                                             *zip(["amount"] * 3, labels, ["60.0", "20.0", "3.0"])]
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/diagnostics.h"
 #include "output/metrics/exposition.h"
 
 namespace proctap::output {
@@ -55,7 +56,7 @@ std::string labels_of(const MarkerName& marker, std::span<const NamedText> keys,
   for (const NamedText& key : keys) {
     append_label(
         out << ",key_", key.name,
-        valid_utf8(without_cut_character(key.value.text.substr(0, Metrics::kLongestLabel))));
+        printable(without_cut_character(key.value.text.substr(0, Metrics::kLongestLabel))));
   }
   if (is_other) out << R"(,other="true")";
   return std::string(out.view());
