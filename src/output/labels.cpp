@@ -75,18 +75,11 @@ std::vector<NamedText> views_of(const std::vector<Label>& labels) {
   return views;
 }
 
-std::string metric_labels(const std::vector<Label>& labels, std::string_view metrics_file) {
-  constexpr std::string_view kEnding = ".prom";
+std::string metric_labels(const std::vector<Label>& labels) {
   std::string text;
-  const auto add = [&](std::string_view name, std::string_view value) {
-    text.append(text.empty() ? "" : ",").append(label_text(name, value));
-  };
-  std::string_view file = metrics_file.substr(metrics_file.rfind('/') + 1);
-  if (file.ends_with(kEnding) && file != "proctap.prom") {
-    if (file != kEnding) file.remove_suffix(kEnding.size());
-    add("collector", valid_utf8(file));
+  for (const Label& label : labels) {
+    text.append(text.empty() ? "" : ",").append(label_text(label.name, label.value));
   }
-  for (const Label& label : labels) add(label.name, label.value);
   return text;
 }
 

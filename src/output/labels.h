@@ -22,9 +22,7 @@ Result<> store_host(std::string& host, std::string_view text);
 
 std::vector<NamedText> views_of(const std::vector<Label>& labels);
 
-// What every sample in that metrics file carries, as in `a="1",b="2"`. node_exporter reads all
-// *.prom files of a folder, and rejects a series that two of them have. So each but proctap.prom
-// has its own name as the label `collector`.
-std::string metric_labels(const std::vector<Label>& labels, std::string_view metrics_file);
+// As in `a="1",b="2"`.
+std::string metric_labels(const std::vector<Label>& labels);
 
 }  // namespace proctap::output

@@ -140,9 +140,8 @@ class BufferedOutput final : public Output {
     Status whole = status;
     if (name.empty()) whole.events = counts;
     job.metrics.limit_keys(setup_.settings.metrics_keys);
-    setup_.metrics_file->publish(
-        name, with_labels(job.metrics.render(whole, writer_.unwritten()),
-                          metric_labels(setup_.settings.labels, setup_.settings.metrics_file)));
+    setup_.metrics_file->publish(name, with_labels(job.metrics.render(whole, writer_.unwritten()),
+                                                   metric_labels(setup_.settings.labels)));
   }
 
   void end_job(const std::string& name) override { jobs_.erase(name); }

@@ -30,7 +30,8 @@ def test_labels_are_on_each_start_and_each_sample(root, proctap, target, workdir
 
 
 def test_collectors_in_one_folder_share_no_series(root, proctap, target, workdir):
-    files = [workdir / f"{name}.prom" for name in ("proctap", "db", 'a"b')]
+    (workdir / "other.prom").write_text("# HELP backup_age Not proctap's.\n")
+    files = [workdir / f"{name}.prom" for name in ("alone", "db", 'a"b')]
     for file in files:
         stop(collect(proctap, file.with_suffix(".jsonl"), "-p", target.pid, "--metrics-file", file))
     series = [series_in(file) for file in files]

@@ -1,15 +1,19 @@
 #include "output/metrics/metrics_file.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <condition_variable>
+#include <filesystem>
 #include <mutex>
 #include <optional>
 #include <tuple>
 
 #include "base/diagnostics.h"
 #include "base/errors.h"
+#include "base/fd_path.h"
 #include "base/quiet_thread.h"
+#include "base/value_text.h"
 #include "output/io/location.h"
 #include "output/metrics/exposition.h"
 
@@ -19,6 +23,27 @@ namespace {
 constexpr std::chrono::seconds kSignOfLife{15};
 constexpr std::chrono::seconds kPatience{2};
 constexpr mode_t kPublic = 0644;  // node_exporter runs as a user of its own
+
+// node_exporter reads all *.prom files of a folder, and rejects a series that two of them have. So
+// in a folder with another collector's file, each but proctap.prom has its own name as a label.
+// Returns that label, or nothing if none is needed.
+std::string collector_label(const Location& location) {
+  const std::filesystem::path name(location.name);
+  if (name.extension() != ".prom" || name.stem() == "proctap") return {};
+  constexpr std::string_view kOurs = "# HELP proctap_";
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(path_of(location.directory.get()), error), end;
+       entry != end; entry.increment(error)) {
+    const std::filesystem::path& other = entry->path();
+    if (other.extension() != ".prom" || other.filename() == name) continue;
+    const Fd file(::open(other.c_str(), O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC));
+    std::string start(kOurs.size(), '\0');
+    if (file && ::pread(file.get(), start.data(), start.size(), 0) > 0 && start == kOurs) {
+      return label_text("collector", valid_utf8(name.stem().native()));
+    }
+  }
+  return {};
+}
 
 // The next version of the file, under a name that a collector of *.prom does not read.
 class Draft {
@@ -71,6 +96,7 @@ struct MetricsFile::Shared {
   explicit Shared(Location place) : location(std::move(place)) {}
 
   void run() {
+    std::string label;  // once it has one, its series keep it
     std::unique_lock lock(mutex);
     for (;;) {
       changed.wait(lock, [&] { return pending || stop; });
@@ -79,7 +105,8 @@ struct MetricsFile::Shared {
       const bool warned = failed;
       writing = true;
       lock.unlock();
-      const Result<> replaced = Draft(location).replace_with(text);
+      if (label.empty()) label = collector_label(location);
+      const Result<> replaced = Draft(location).replace_with(with_labels(text, label));
       if (!replaced && !warned) print_warning(replaced.error());
       lock.lock();
       failed = !replaced;
