@@ -134,7 +134,7 @@ Result<ValueNames> read_value_names(const JsonNode& table) {
 }
 
 // Reads the object of one provider.
-class ProviderReader {
+class JsonProviderReader {
  public:
   Result<std::vector<Definition>> read(const JsonNode& node) && {
     for (const JsonNode& table : member(node, "names").children) {
@@ -327,7 +327,7 @@ Result<> read_provider(const JsonNode& node, Catalog& catalog) {
   PROCTAP_TRY(check_name(provider.line, provider.text));
   const auto [entry, is_new] = catalog.try_emplace(canonical_name(provider.text));
   if (!is_new) return error_at(provider.line, fmt::format("'{}' is given twice", provider.text));
-  auto definitions = ProviderReader().read(node);
+  auto definitions = JsonProviderReader().read(node);
   PROCTAP_TRY(definitions);
   entry->second = std::move(*definitions);
   return {};

@@ -10,9 +10,9 @@ cli_options_lib = static_library(
   'rows/recordings.cpp',
   'status.cpp',
   'verbs.cpp',
-  dependencies: [options, dependency('CLI11'), dependency('tomlplusplus')],
+  dependencies: [options, output, dependency('CLI11'), dependency('tomlplusplus')],
 )
-cli_options = declare_dependency(link_with: cli_options_lib, dependencies: options)
+cli_options = declare_dependency(link_with: cli_options_lib, dependencies: [options, output])
 
 cli_uses = [catalog, cli_options, kernel, output, report, target, top, trace, usdt]
 cli_lib = static_library(

@@ -117,8 +117,9 @@ void encode_span_role(Spec& spec, const catalog::SpanRole& role) {
   spec.wire.flags |= static_cast<__u8>(role.is_start ? WIRE_STARTS_SPAN : WIRE_ENDS_SPAN);
   if (role.nests) spec.wire.flags |= WIRE_NESTS;
   spec.wire.crosses_processes = role.crosses_processes;
-  std::ranges::transform(role.key, spec.wire.key_args,
-                         [](std::size_t position) { return static_cast<__u8>(position + 1); });
+  for (std::size_t i = 0; i < role.key.size() && i < WIRE_SPAN_KEYS; ++i) {
+    spec.wire.key_args[i] = static_cast<__u8>(role.key[i] + 1);
+  }
 }
 
 void encode_call_step(Spec& spec, const CallStep& step) {

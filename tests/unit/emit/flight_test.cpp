@@ -1,7 +1,6 @@
 #include <doctest/doctest.h>
 
-#include <csignal>
-#include <map>
+#include <algorithm>
 #include <ostream>
 #include <random>
 
