@@ -273,6 +273,14 @@ def test_a_build_has_its_critical_path_failed_execs_and_commands(open_page):
         "(cd /src && env 'CFLAGS=-O2 -g' /bin/cc 'large file.c')")
 
 
+def test_a_signal_from_the_kernel_is_found_by_its_link(open_page):
+    recording = Recording()
+    recording.about("signal", MS, recording.spawn(0, 10, ["db"]), signal="SIGALRM")
+    page = open_page(recording.end(SECOND))
+    page.follow("Signals")
+    assert len(page.matches()) == 1
+
+
 def test_jobs_that_share_a_hit_stay_apart(open_page):
     recording = Recording()
     server = recording.spawn(0, 10, ["db"])

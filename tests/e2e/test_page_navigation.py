@@ -190,6 +190,11 @@ def test_a_url_that_names_nothing_opens_the_overview(open_page, fragment):
     assert page.text("#panel h2") == "Overview" and not page.value("timeline.view.isZoomed")
 
 
+def test_a_url_that_names_no_call_opens_the_whole_flame_graph(open_page):
+    page = open_page(with_stacks(), "#view=flame&call=-1&zoom=%ff&weight=x")
+    assert page.value("flame.selected === flame.root && flame.zoomed === flame.root")
+
+
 def test_a_targets_text_stays_text_in_the_url(open_page):
     page = open_page(hostile())
     page.follow("Erlang ports")

@@ -87,6 +87,7 @@ function actionFor(key, target) {
     if (key === "escape") return focusChart;
     if (isPressing || MOVING_KEYS.test(key)) return undefined;
   }
+  if (MOVING_KEYS.test(key) && target.matches("#notices ul")) return undefined;
   if (isPressing && target.closest("a, button, summary")) return undefined;
   return (showsFlame() ? FLAME_KEYS : TIMELINE_KEYS)[key];
 }

@@ -136,7 +136,7 @@ function statisticDetails(statistic) {
     ]),
     amountTable("Keys", statistic.facts.by, statistic, children, (key) => key.keyText),
     amountTable("Busiest intervals", "from", statistic, intervals, (it) =>
-      offsetText(it.start, usualLength / 10),
+      offsetText(it.start, Math.max(usualLength / 10, 1)),
     ),
   ];
 }

@@ -8,7 +8,7 @@ function listNotice(className, summary, lines) {
       "details",
       { className, open: lines.length <= 3 },
       element("summary", {}, summary),
-      element("ul", {}, ...items),
+      element("ul", { tabIndex: 0 }, ...items),
     ),
   );
 }
@@ -51,6 +51,17 @@ function showHeader(model) {
       "notice",
       "Only the heaviest keys of the statistics have charts, and a chart may lack the " +
         "start of its key. The chart of a whole name has everything.",
+    );
+  }
+  const dropped =
+    report.keys_dropped +
+    report.incidents_dropped +
+    report.erlang.rows_dropped +
+    report.postgresql.rows_dropped;
+  if (dropped) {
+    notice(
+      "notice",
+      `${counted(dropped, "small row")} went to bound memory, so the overview's counts may be too low.`,
     );
   }
   const seen = sumOf(series, (each) => each.seen);

@@ -39,11 +39,11 @@ function showFlameLegend(calls) {
   fillLegend(
     byId("flame-legend"),
     [...files].map(
-      (file) => () =>
-        legendEntry(
-          fileColour(file),
-          searchLink(oneLine(baseName(file), 40), condition("file", file)),
-        ),
+      (file) => () => {
+        const q = condition("file", file);
+        const entry = link(oneLine(baseName(file), 40), { view: "flame", q }, () => searchFor(q));
+        return legendEntry(fileColour(file), entry);
+      },
     ),
   );
 }

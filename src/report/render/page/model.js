@@ -115,6 +115,7 @@ class Model {
         "key",
         "shape",
         "driver",
+        "sender",
       ]);
       for (const { details } of this.hits) {
         for (let at = 0; at < details.length; at += 2) this.fields.add(details[at].trim());

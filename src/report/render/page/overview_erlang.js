@@ -52,13 +52,18 @@ function erlangTables(model) {
   const driverLink = (text, fields) =>
     searchLink(text, `name^=erlang:driver__ ${conditions(fields)}`);
   const load = (row) => [grouped(row.calls), bytes(row.output_bytes), bytes(row.control_bytes)];
+  // The report ranks within each job, and these tables are of all.
+  const moved = (row) => row.bytes_in + row.bytes_out;
+  const taken = (row) => row.duration_ns;
+  const opened = (row) => row.ports;
+  const busiest = (rows) => highest(rows, (row) => row.output_bytes);
   return [
     connectionTable("Erlang connections, by bytes in", "bytes_in"),
     connectionTable("Erlang connections, by bytes out", "bytes_out"),
-    table("Erlang files", ["path", "read", "written"], files, (row) =>
+    table("Erlang files", ["path", "read", "written"], highest(files, moved), (row) =>
       channel(row.peer ? baseName(row.peer) : "(no path)", row, row.process, row.peer),
     ),
-    table("Slowest Erlang callbacks", ["callback", "time"], callbacks, (row) => {
+    table("Slowest Erlang callbacks", ["callback", "time"], highest(callbacks, taken), (row) => {
       const text = `${row.driver ?? "?"} ${row.callback}`;
       const span = model.hitAt(
         row.offset_ns,
@@ -72,14 +77,14 @@ function erlangTables(model) {
         durationText(row.duration_ns),
       ];
     }),
-    table("Erlang drivers", ["driver", "calls", "output", "control"], drivers, (row) => [
+    table("Erlang drivers", ["driver", "calls", "output", "control"], busiest(drivers), (row) => [
       driverLink(dotted(row.driver ?? "(unknown)", row.job), {
         driver: row.driver,
         ...model.jobOf(row),
       }),
       ...load(row),
     ]),
-    table("Erlang ports", ["port", "calls", "output", "control"], ports, (row) => [
+    table("Erlang ports", ["port", "calls", "output", "control"], busiest(ports), (row) => [
       cell(
         driverLink(row.port, { ...vmOf(row), port: row.port }),
         row,
@@ -88,7 +93,7 @@ function erlangTables(model) {
       ),
       ...load(row),
     ]),
-    table("Erlang port openers", ["process", "ports"], openers, (row) => [
+    table("Erlang port openers", ["process", "ports"], highest(openers, opened), (row) => [
       cell(
         searchLink(
           row.process,
@@ -99,7 +104,7 @@ function erlangTables(model) {
       ),
       grouped(row.ports),
     ]),
-    table("Erlang crashes", ["reason", "count"], crashes, (row) => [
+    table("Erlang crashes", ["reason", "count"], highest(crashes, (row) => row.count), (row) => [
       cell(
         searchLink(row.reason, conditions({ crash: row.reason, ...model.jobOf(row) })),
         row,

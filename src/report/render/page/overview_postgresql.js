@@ -45,6 +45,11 @@ function postgresqlTables(model) {
       highest(statements, (row) => row.sum_ns),
       (row) => statementRow(model, row),
     ),
-    table("PostgreSQL lock waits", ["lock", "time"], waits, (row) => lockWaitRow(model, row)),
+    table(
+      "PostgreSQL lock waits",
+      ["lock", "time"],
+      highest(waits, (row) => row.duration_ns ?? 0),
+      (row) => lockWaitRow(model, row),
+    ),
   ];
 }

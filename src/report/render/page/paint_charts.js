@@ -44,8 +44,8 @@ function paintCharts(pen, view, { owner, charts }, y, alpha) {
     paintChart(pen, view, owner, charts[0], y + ROW_HEIGHT - 2, ROW_HEIGHT - 4, alpha);
     return;
   }
-  const share =
-    owner.facts.is_span && `${percentText(owner.time / view.duration)} of the recording`;
+  const covered = view.duration - Math.min(owner.start, 0); // a first interval can begin earlier
+  const share = owner.facts.is_span && `${percentText(owner.time / covered)} of the recording`;
   pen.text(
     pen.faint,
     dotted(owner.status, share),
