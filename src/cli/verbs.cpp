@@ -121,7 +121,7 @@ Verb show_verb() {
            group_of("Input", input_rows(), &Request::input)},
           {{"What did one process do last?", "proctap show -p 4242 --last 10s events.jsonl"},
            {"A minute, to pass on",
-            "proctap show --format json --since 03:14 --until 03:15 -o part.jsonl events.jsonl*"}}};
+            "proctap show --format json --since 03:14 --until 03:15 -o part.jsonl all.jsonl"}}};
 }
 
 Verb report_verb() {

@@ -87,8 +87,8 @@ bool JobSink::write(const Event& event) {
     ready_ = event;
     return shared_->unready_ == 0 || --shared_->unready_ > 0 || output.write(event);
   } else if (const auto* const summary = std::get_if<event::Summary>(&event.body)) {
-    SharedOutput::Totals& totals =
-        shared_->totals_ ? *shared_->totals_ : shared_->totals_.emplace();
+    if (!shared_->totals_) shared_->totals_ = SharedOutput::Totals{};
+    SharedOutput::Totals& totals = *shared_->totals_;
     totals.add(event, *summary);
     totals.gaps += own_gaps_;
     totals.events[kEventIndex<event::Gap>] += own_gaps_;

@@ -59,7 +59,7 @@ class Reading {
       const Result<TextLine> line = reader.next();
       if (!line) return line.error().within(name_);
       if (line->kind == TextLine::Kind::end) break;
-      if (const Result<> taken = take(*line); !taken && !reader.skip_if_damaged()) return taken;
+      if (Result<> taken = take(*line); !taken && !reader.skip_if_damaged()) return taken;
       if (source_.shows_progress) progress_.show(bytes_before_ + reader.bytes_read(), events_);
     }
     bytes_before_ += reader.bytes_read();

@@ -29,10 +29,10 @@ std::string verdict(const Result<>& result) {
 }
 
 TEST_CASE("a reload may change what is traced, but not how the programs were loaded") {
-  const std::set<std::string> fixed{"ring-size",      "max-targets", "max-string", "max-argv",
-                                    "link-type",      "spans",       "stats",      "by",
-                                    "max-keys",       "stack",       "threads",    "explain",
-                                    "frame-pointers", "failed-execs"};
+  const std::set<std::string> fixed{
+      "ring-size",      "max-targets",  "max-string", "max-argv",      "link-type",      "spans",
+      "stats",          "by",           "max-keys",   "stack",         "threads",        "explain",
+      "frame-pointers", "failed-execs", "sum",        "mask-literals", "container-store"};
   for (const Row<Options>& row : tracing_rows()) {
     const Usage& usage = row.usage;
     const std::string name(usage.name);
