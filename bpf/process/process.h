@@ -157,10 +157,11 @@ static __always_inline struct workspace* open_workspace(struct task_struct* task
   return 0;
 }
 
-// Returns 0, or the error of bpf_map_update_elem.
-static __always_inline long add_entry(__u32* tgid, const struct wire_target* entry) {
+// Returns 0, or the error of bpf_map_update_elem. On Linux 6.1 only the low 32 bits of that are
+// set.
+static __always_inline int add_entry(__u32* tgid, const struct wire_target* entry) {
   add_to_census(*tgid, 1);
-  const long error = bpf_map_update_elem(&targets, tgid, entry, BPF_NOEXIST);
+  const int error = bpf_map_update_elem(&targets, tgid, entry, BPF_NOEXIST);
   add_to_census(*tgid, error ? -1 : CENSUS_CHANGE);
   return error;
 }

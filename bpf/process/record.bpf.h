@@ -65,7 +65,7 @@ __noinline int apply_decision(struct workspace* work, __u32 type) {
   if (!decided.flags) {
     if (had_entry && !remove_entry(&tgid)) return -1;
   } else {
-    const long error = had_entry ? -EEXIST : add_entry(&tgid, &decided);
+    const int error = had_entry ? -EEXIST : add_entry(&tgid, &decided);
     work->inserted = error == 0;
     if (error == -EEXIST) {
       // In place, because a marker program may be reading the entry. An exec always overwrites it.
