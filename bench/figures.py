@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Optional
 
+from series import Series
 from workbench import Workbench, output_of
 
 
@@ -27,12 +28,20 @@ def at_least(work: str, value: float, limit: float, unit: str, detail: str = "")
     return Figure(work, _measured(value, unit, detail), f"≥ {limit:g}{unit}", value >= limit)
 
 
-def none_lost(work: str, lost: float, detail: str) -> Figure:
-    return Figure(work, f"**{lost:,.0f} lost** ({detail})", "none lost", lost == 0)
+def no_target(work: str, value: float, unit: str, detail: str = "") -> Figure:
+    return Figure(work, _measured(value, unit, detail))
+
+
+def none_lost(work: str, lost: Series, detail: str) -> Figure:
+    worst = max(lost.rounds)
+    return Figure(work, f"**{worst:,.0f} lost** ({detail})", "none lost", worst == 0)
 
 
 def _measured(value: float, unit: str, detail: str) -> str:
-    return f"**{value:.2f}{unit}**" + (f" ({detail})" if detail else "")
+    text = f"**{value:.2f}{unit}**"
+    if isinstance(value, Series) and len(value.rounds) > 1:
+        text += " [{:.2f}–{:.2f}]".format(*value.middle_half())
+    return text + (f" ({detail})" if detail else "")
 
 
 def duration(seconds: float) -> str:
@@ -64,7 +73,8 @@ def machine(bench: Workbench, load: float) -> str:
              for tool in (str(bench.proctap), "bpftrace", "strace") if shutil.which(tool)]
     scaled = "" if bench.scale == 1 else f", at {bench.scale:g} times the usual work"
     return (f"Medians of {bench.rounds} interleaved rounds{scaled}; three times as many for a "
-            "hit's cost, unless a row says otherwise. Loss is the worst round's.\n"
+            "hit's cost, unless a row says otherwise. Brackets hold the middle half of "
+            "the rounds. Loss is the worst round's.\n"
             f"{', '.join(tools)}; Linux {platform.release()}.\n"
             f"{model[1] if model else platform.machine()}, {len(os.sched_getaffinity(0))} cores, "
             f"{memory / 2**30:.0f} GiB; load average {load:.2f} at the start.")

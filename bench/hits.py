@@ -4,7 +4,7 @@ from functools import partial
 
 import tracers
 from figures import Figure, at_least, at_most, duration, none_lost, versus
-from workbench import Process, Sample, Workbench, check, running
+from workbench import Process, Result, Sample, Workbench, check, running
 
 HITS = 1_000_000
 BPFTRACE_HITS = 100_000
@@ -13,8 +13,12 @@ FLOOD_THREADS = 8
 CLOSE_RACE = 3  # times the rounds, where the difference is as small as the noise
 SIGNATURES = {
     "strings": "bench:strings(process:str, port:str, port_name:str, bytes:int)",
+    "scattered": "bench:scattered(process:str, port:str, port_name:str, bytes:int)",
+    "sql": "bench:sql(text:str, n:int)",
     "integers": "bench:integers(a:int, b:int, c:int, n:int)",
 }
+_NAMES = '"process":"<0.123.0>","port":"#Port<0.45>","port_name":"tcp_inet"'
+TEXTS = {"strings": _NAMES, "scattered": _NAMES, "sql": 'LIMIT 100 OFFSET 20"'}
 
 
 def cost_per_hit(target: Process, hits: int) -> float:
@@ -36,8 +40,8 @@ def on_proctap(bench: Workbench, marker: str, hits: int, threads: int = 1) -> Sa
             cost = cost_per_hit(target, hits)
             tracer.stop()
             lost = tracer.lost_of(hits)
-            if marker == "strings":
-                check(tracer.lines_with('"port_name":"tcp_inet"') == hits - lost,
+            if marker in TEXTS:
+                check(tracer.lines_with(TEXTS[marker]) == hits - lost,
                       "some lines lack their strings")
             return {"cost": cost, "lost": lost, "cpu": tracer.cpu / max(hits - lost, 1)}
 
@@ -53,7 +57,7 @@ def on_bpftrace(bench: Workbench) -> Sample:
             return {"cost": cost, "lost": hits - written, "cpu": tracer.cpu / written}
 
 
-def over_floor(work: str, results: dict[str, Sample], limit: float) -> Figure:
+def over_floor(work: str, results: dict[str, Result], limit: float) -> Figure:
     ours, floor = results["proctap"]["cost"], results["floor"]["cost"]
     return at_most(work, ours / floor, limit, "× the floor", versus(ours, floor))
 
@@ -69,7 +73,7 @@ def strings(bench: Workbench) -> list[Figure]:
     ours, theirs = results["proctap"], results["bpftrace"]
     return [
         over_floor("target's cost per hit: three strings and an integer, JSON to a file",
-                   results, 1.5),
+                   results, 1.3),
         at_least("the same, beside bpftrace", theirs["cost"] / ours["cost"], 6, "× cheaper",
                  versus(ours["cost"], theirs["cost"])),
         none_lost(f"the same, {hits:,} hits", ours["lost"],
@@ -79,14 +83,28 @@ def strings(bench: Workbench) -> list[Figure]:
     ]
 
 
+def _written(bench: Workbench, marker: str, what: str, limit: float) -> list[Figure]:
+    results = bench.medians({
+        "floor": partial(on_floor, bench, marker),
+        "proctap": partial(on_proctap, bench, marker, bench.count(HITS)),
+    }, CLOSE_RACE * bench.rounds)
+    check(not any(results["proctap"]["lost"].rounds), "hits were lost, which makes them look cheap")
+    return [over_floor(f"target's cost per hit: {what}, JSON to a file", results, limit)]
+
+
 def integers(bench: Workbench) -> list[Figure]:
     """a hit with four integers"""
-    results = bench.medians({
-        "floor": partial(on_floor, bench, "integers"),
-        "proctap": partial(on_proctap, bench, "integers", bench.count(HITS)),
-    }, CLOSE_RACE * bench.rounds)
-    check(results["proctap"]["lost"] == 0, "hits were lost, which makes them look cheap")
-    return [over_floor("target's cost per hit: four integers, JSON to a file", results, 1.2)]
+    return _written(bench, "integers", "four integers", 1.15)
+
+
+def scattered(bench: Workbench) -> list[Figure]:
+    """a hit with two strings on the heap, one in a literal, and an integer"""
+    return _written(bench, "scattered", "three strings on the heap and in a literal", 1.4)
+
+
+def sql(bench: Workbench) -> list[Figure]:
+    """a hit with an SQL text of 300 bytes, and an integer"""
+    return _written(bench, "sql", "an SQL text of 300 bytes", 1.4)
 
 
 def bystander(bench: Workbench) -> list[Figure]:

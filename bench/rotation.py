@@ -40,6 +40,6 @@ def flood(bench: Workbench) -> list[Figure]:
                              "zstd": partial(_flood, bench, "--rotate-compress")})
     plain, zstd = results["plain"], results["zstd"]
     return [Figure("a flood's lines with `--rotate-compress`",
-                   f"**{zstd['ratio']:.1f}× smaller** ({zstd['lost']:.0f} hits lost)"),
+                   f"**{zstd['ratio']:.1f}× smaller** ({max(zstd['lost'].rounds):.0f} hits lost)"),
             Figure("tracer's own CPU per event for that",
                    f"**{zstd['cpu'] / plain['cpu']:.2f}×** ({versus(zstd['cpu'], plain['cpu'])})")]

@@ -4,7 +4,6 @@ import contextlib
 import os
 import select
 import signal
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -13,12 +12,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Callable, Iterator, Mapping, Sequence, Union
 
+from series import Series
+
 REPO = Path(__file__).resolve().parent.parent
 PROGRAMS = REPO / "bench/programs"
 PATIENCE_SECONDS = 120
 
 Word = Union[str, int, Path]
 Sample = dict[str, float]
+Result = dict[str, Series]
 
 
 class Broken(Exception):
@@ -129,7 +131,7 @@ class Workbench:
         return program
 
     def medians(self, ways: Mapping[str, Callable[[], Sample]],
-                rounds: int = 0) -> dict[str, Sample]:
+                rounds: int = 0) -> dict[str, Result]:
         """Each round runs every way once, starting one further along than the round before."""
         names = list(ways)
         taken: dict[str, list[Sample]] = {name: [] for name in names}
@@ -138,11 +140,5 @@ class Workbench:
                 name = names[(number + offset) % len(names)]
                 taken[name].append(ways[name]())
             print(".", end="", file=sys.stderr, flush=True)
-        return {name: _median(samples) for name, samples in taken.items()}
-
-
-def _median(samples: list[Sample]) -> Sample:
-    """But for `lost`, which is the worst round's."""
-    columns = {key: [sample[key] for sample in samples] for key in samples[0]}
-    return {key: max(values) if key == "lost" else statistics.median(values)
-            for key, values in columns.items()}
+        return {name: {key: Series(sample[key] for sample in samples) for key in samples[0]}
+                for name, samples in taken.items()}
