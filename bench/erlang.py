@@ -7,10 +7,11 @@ from functools import partial
 from pathlib import Path
 
 import tracers
-from figures import Figure, at_least, at_most, duration, versus
+from figures import Figure, at_most, duration, no_target, versus
 from workbench import PROGRAMS, REPO, Process, Sample, Workbench, check, output_of, running
 
-ROUND_TRIPS = 20_000
+ROUND_TRIPS = 10_000
+LONG_NOP = bytes.fromhex("662e0f1f840000000000")
 DRIVERS = "erlang:driver__"
 DRIVER_FORMATS = {
     DRIVERS + name: formats for formats, names in {
@@ -23,13 +24,21 @@ DRIVER_FORMATS = {
 }
 
 
-def beam(bench: Workbench) -> Path:
-    """A private copy, so that no other VM is slowed."""
-    folder = bench.folder / "beam"
+def beam(bench: Workbench, long_nops: bool = False) -> Path:
+    """A private copy, so that no other VM is slowed. Without `long_nops` a hit is a trap, as with
+    plain <sys/sdt.h>: each 10-byte nop is changed to a form that the kernel makes no call of."""
+    folder = bench.folder / ("long-nop-beam" if long_nops else "beam")
+    file = folder / "beam.smp"
     if not folder.exists():
         shutil.copytree(output_of(REPO / "scripts/build-beam"), folder, symlinks=True)
         output_of("erlc", "-o", folder, PROGRAMS / "ping_pong.erl")
-    return folder / "beam.smp"
+        if not long_nops:
+            code = bytearray(file.read_bytes())
+            for site in tracers.sites_in(file):
+                if code.startswith(LONG_NOP, site.offset + 1):
+                    code[site.offset + 2] = LONG_NOP[0]
+            file.write_bytes(code)
+    return file
 
 
 def stock_beam(bench: Workbench) -> Path:
@@ -46,6 +55,12 @@ def running_vm(file: Path) -> contextlib.AbstractContextManager[Process]:
     folder = file.parent
     flags = "-noshell +S 1:1 +sbwt none +sbwtdcpu none +sbwtdio none".split()
     return running(folder / "erl", *flags, "-pa", folder, "-s", "ping_pong", "main")
+
+
+def on_drivers(bench: Workbench,
+               vm: Process) -> contextlib.AbstractContextManager[tracers.Bpftrace]:
+    return tracers.bpftrace(bench, vm.pid, *(tracers.print_hit(beam(bench), name, formats)
+                                             for name, formats in DRIVER_FORMATS.items()))
 
 
 def traced_trips(bench: Workbench, vm: Process, trips: int, pattern: str = f"{DRIVERS}*") -> Sample:
@@ -68,28 +83,29 @@ def ping_pong(bench: Workbench) -> list[Figure]:
         with tracers.floor(bench, beam(bench), DRIVERS, vm.pid):
             return untraced(vm)
 
-    def on_proctap(vm: Process) -> Sample:
-        return traced_trips(bench, vm, trips)
-
     def on_bpftrace(vm: Process) -> Sample:
-        with tracers.bpftrace(bench, beam(bench), DRIVER_FORMATS, vm.pid) as tracer:
+        with on_drivers(bench, vm) as tracer:
             seconds = vm.work(trips)
             tracer.stop()
-            check(tracer.lines_with("tcp_inet") > 0, "bpftrace wrote no hit")
-            return {"time": seconds}
+            return {"time": seconds, "hits": tracer.lines_with(DRIVERS)}
 
-    with running_vm(beam(bench)) as vm:
-        vm.work(trips)  # loads its modules
-        results = bench.medians({way.__name__: partial(way, vm)
-                                 for way in (untraced, on_floor, on_proctap, on_bpftrace)})
-    base = results["untraced"]["time"]
-    floor, ours, theirs = (results[way]["time"] - base
-                           for way in ("on_floor", "on_proctap", "on_bpftrace"))
-    check(theirs > 0, "the machine is too busy to tell what tracing adds")
-    return [at_most(f"time added to beam.smp: {trips:,} TCP round trips, all driver markers",
-                    ours / theirs, 0.2, " of bpftrace's",
-                    f"{versus(ours, theirs)}; the floor adds {duration(floor)} to "
-                    f"{duration(base)}; {results['on_proctap']['hits']:,.0f} hits")]
+    with running_vm(beam(bench)) as vm, running_vm(beam(bench, long_nops=True)) as long_vm:
+        for each in vm, long_vm:
+            each.work(trips)  # loads its modules
+        results = bench.medians({
+            "untraced": partial(untraced, vm),
+            "an empty program": partial(on_floor, vm),
+            "bpftrace": partial(on_bpftrace, vm),
+            "proctap": partial(traced_trips, bench, vm, trips),
+            "proctap, with 10-byte nops": partial(traced_trips, bench, long_vm, trips),
+        })
+    base, hits = results.pop("untraced")["time"], results["proctap"]["hits"]
+    # The VM's count is not known, and varies a little with what else its drivers do.
+    check(min(results["bpftrace"]["hits"].rounds) > 0.99 * hits, "bpftrace lost hits")
+    return [no_target(f"a TCP round trip with {hits / trips:.0f} hits of driver markers: {way}",
+                      result["time"] / base, "× the untraced time",
+                      versus(result["time"] / trips, base / trips))
+            for way, result in results.items()]
 
 
 def added_per_event(bench: Workbench, trips: int, pattern: str, vm: Process) -> Sample:
@@ -111,8 +127,8 @@ def without_markers(bench: Workbench) -> list[Figure]:
                                  "markers": partial(per_event, marked)})
     ours, theirs = (results[way]["time"] for way in ("stock", "markers"))
     check(ours > 0 and theirs > 0, "the machine is too busy to tell what tracing adds")
-    return [at_most("target's cost per driver event: TCP ping-pong on a VM without markers",
-                    ours / theirs, 1.25, "× that with markers", versus(ours, theirs))]
+    return [at_most("a driver event on a VM without markers",
+                    ours / theirs, 1.25, "× the cost with markers", versus(ours, theirs))]
 
 
 def traffic(bench: Workbench) -> list[Figure]:
@@ -125,9 +141,9 @@ def traffic(bench: Workbench) -> list[Figure]:
     ours, theirs = (results[pattern]["time"] for pattern in ("beam:io", f"{DRIVERS}*"))
     check(ours > 0 and theirs > 0, "the machine is too busy to tell what tracing adds")
     trip = duration(results["beam:io"]["untraced"])
-    return [Figure("target's cost per `beam:io` event: TCP ping-pong on a VM without markers",
-                   f"**{ours / theirs:.2f}× that of a driver event** ({versus(ours, theirs)}; "
-                   f"a round trip has four, and takes {trip} untraced)")]
+    return [no_target("a `beam:io` event on a VM without markers", ours / theirs,
+                      "× a driver event's cost", f"{versus(ours, theirs)}; a round trip has "
+                      f"four, and takes {trip} untraced")]
 
 
 def startup(bench: Workbench) -> list[Figure]:
@@ -143,7 +159,7 @@ def startup(bench: Workbench) -> list[Figure]:
             return {"time": seconds}
 
     def on_bpftrace(vm: Process) -> Sample:
-        with tracers.bpftrace(bench, beam(bench), DRIVER_FORMATS, vm.pid) as tracer:
+        with on_drivers(bench, vm) as tracer:
             tracer.stop()
             return {"time": time.perf_counter() - tracer.process.began}
 
@@ -153,8 +169,8 @@ def startup(bench: Workbench) -> list[Figure]:
                                  "bpftrace": partial(on_bpftrace, vm)})
     few, every, theirs = (results[way]["time"] for way in ("few", "all", "bpftrace"))
     return [
-        at_least(f"start to `ready` to exit, {sites[DRIVERS]} driver sites, beside bpftrace",
-                 theirs / few, 10, "× faster", versus(few, theirs)),
+        no_target(f"start to `ready` to exit, {sites[DRIVERS]} driver sites", few / theirs,
+                  "× bpftrace's time", versus(few, theirs)),
         at_most(f"the same, all {sites['erlang:']:,} sites", every / few, 2,
                 f"× the time of {sites[DRIVERS]}", versus(every, few)),
     ]

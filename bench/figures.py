@@ -1,15 +1,15 @@
-"""Results, and the table that shows them."""
+"""Results, and the tables that show them."""
 
 import os
 import platform
 import re
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Optional
 
 from series import Series
-from workbench import Workbench, output_of
+from tracers import bpftrace_command
+from workbench import Result, Workbench, output_of
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,12 @@ def at_least(work: str, value: float, limit: float, unit: str, detail: str = "")
 
 def no_target(work: str, value: float, unit: str, detail: str = "") -> Figure:
     return Figure(work, _measured(value, unit, detail))
+
+
+def beside_bpftrace(work: str, ours: Result, theirs: Result) -> list[Figure]:
+    return [no_target(f"{work}: {what}", ours[key] / theirs[key], "× bpftrace's",
+                      versus(ours[key], theirs[key]))
+            for key, what in (("cost", "the target's cost"), ("cpu", "the tracer's CPU"))]
 
 
 def none_lost(work: str, lost: Series, detail: str) -> Figure:
@@ -66,15 +72,15 @@ def markdown(figures: list[Figure]) -> str:
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 
-def machine(bench: Workbench, load: float) -> str:
+def conditions(bench: Workbench, load: float, seconds: float) -> str:
     model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    tools = [output_of(tool, "--version").splitlines()[0].replace(" -- version", "")
-             for tool in (str(bench.proctap), "bpftrace", "strace") if shutil.which(tool)]
-    scaled = "" if bench.scale == 1 else f", at {bench.scale:g} times the usual work"
-    return (f"Medians of {bench.rounds} interleaved rounds{scaled}; three times as many for a "
-            "hit's cost, unless a row says otherwise. Brackets hold the middle half of "
-            "the rounds. Loss is the worst round's.\n"
-            f"{', '.join(tools)}; Linux {platform.release()}.\n"
-            f"{model[1] if model else platform.machine()}, {len(os.sched_getaffinity(0))} cores, "
-            f"{memory / 2**30:.0f} GiB; load average {load:.2f} at the start.")
+    tools = [str(bench.proctap)]
+    if bpftrace_command.cache_info().currsize:  # a row has used it
+        tools.append(bpftrace_command())
+    scaled = "" if bench.scale == 1 else f" --scale {bench.scale:g}"
+    return (f"{' and '.join(output_of(tool, '--version').splitlines()[0] for tool in tools)} ran "
+            f"on Linux {platform.release().partition('-')[0]}, with {len(os.sched_getaffinity(0))} "
+            f"cores of {model[1] if model else platform.machine()} and {memory / 2**30:.0f} GiB.\n"
+            f"The run had `--rounds {bench.rounds}{scaled}`, began at a load average of "
+            f"{load:.2f}, and took {seconds / 60:.1f} minutes.\n")

@@ -1,51 +1,54 @@
-"""Memory and idle CPU, and how start-up and memory grow with the work."""
+"""The tracer's memory, and its CPU at rest."""
 
-import contextlib
+import os
 import re
-import shutil
 import time
 from functools import partial
 from pathlib import Path
-from typing import Callable
 
 import tracers
-from figures import Figure, at_most, mib, versus
+from figures import Figure, at_most, mib, no_target
 from hits import HITS, SIGNATURES
-from workbench import Sample, Workbench, check, cpu_seconds, running
+from tracers import RING_MAP_TYPE, bpf_objects
+from workbench import Sample, Word, Workbench, check, cpu_seconds, running
 
 IDLE_SECONDS = 3
-RING_MAP_TYPE = "27"  # BPF_MAP_TYPE_RINGBUF
-
-
-def bpf_objects(pid: int) -> list[dict[str, str]]:
-    """The fdinfo of the BPF maps, programs and links that a process holds."""
-    infos = []
-    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
-        with contextlib.suppress(FileNotFoundError):
-            infos.append(dict(re.findall(r"^(\w+):\s*(.*)", path.read_text(), re.MULTILINE)))
-    return [info for info in infos if "map_id" in info or "prog_id" in info]
+POSSIBLE_CPUS = "/sys/devices/system/cpu/possible"
 
 
 def memory(pid: int) -> Sample:
-    """Resident pages, shared libraries included, and the kernel's for maps and programs. Neither
-    includes the ring."""
-    mappings = re.findall(r"^[0-9a-f]+-[0-9a-f]+ ([^\n]*)\n.*?^Rss: +(\d+) kB",
+    """Resident pages, shared libraries included, and the kernel's for maps, programs and perf's
+    buffers. Neither includes the ring."""
+    mappings = re.findall(r"^[0-9a-f]+-[0-9a-f]+ ([^\n]*)\nSize: +(\d+) kB.*?^Rss: +(\d+) kB",
                           Path(f"/proc/{pid}/smaps").read_text(), re.MULTILINE | re.DOTALL)
-    user = sum(int(size) * 1024 for name, size in mappings if "bpf-map" not in name)
+    user = sum(int(resident) * 1024 for name, _, resident in mappings
+               if "bpf-map" not in name and "perf_event" not in name)
     kernel = sum({(info.get("map_id"), info.get("prog_id")): int(info["memlock"])
                   for info in bpf_objects(pid)
                   if "memlock" in info and info.get("map_type") != RING_MAP_TYPE}.values())
+    kernel += sum(int(size) * 1024 for name, size, _ in mappings if "perf_event" in name)
     check(user > 0 and kernel > 0, "cannot read proctap's memory")
     return {"user": user, "kernel": kernel, "memory": user + kernel}
 
 
+def _told_of_one_cpu(bench: Workbench) -> list[Word]:
+    """Runs a command in a mount namespace of its own, where the machine seems to have one CPU."""
+    file = bench.folder / "possible"
+    file.write_text("0\n")
+    return ["unshare", "--mount", "sh", "-c", f'mount --bind "$0" {POSSIBLE_CPUS} && exec "$@"',
+            file]
+
+
 def idle(bench: Workbench) -> list[Figure]:
     """memory and CPU at rest, after a burst of hits"""
-    hits, seconds = bench.count(HITS // 5), IDLE_SECONDS * min(bench.scale, 1)
+    hits, cpus = bench.count(HITS // 3), os.sysconf("SC_NPROCESSORS_CONF")
+    check(cpus > 1, "a CPU's share of the memory takes two CPUs to measure")
 
-    def measure() -> Sample:
+    def measure(seconds: float, *via: Word) -> Sample:
         with running(bench.build("hits.c"), "strings", 1) as target:
-            with tracers.proctap(bench, "-p", target.pid, "-m", SIGNATURES["strings"]) as tracer:
+            # With -f it watches every CPU for the libraries that are loaded.
+            with tracers.proctap(bench, "-f", "-p", target.pid, "-m", SIGNATURES["strings"],
+                                 via=via) as tracer:
                 pid = tracer.process.pid
                 target.work(hits)
                 tracer.process.wait_until(lambda: tracer.written("marker") == hits,
@@ -57,75 +60,16 @@ def idle(bench: Workbench) -> list[Figure]:
                 tracer.stop()
                 return sample
 
-    result = bench.medians({"proctap": measure})["proctap"]
+    results = bench.medians({"all": partial(measure, IDLE_SECONDS * min(bench.scale, 1)),
+                             "one": partial(measure, 0, *_told_of_one_cpu(bench))})
+    every = results["all"]
+    # Only the kernel's part: what is resident varies between runs by more than a CPU adds to it.
+    each = (every["kernel"] - results["one"]["kernel"]) / (cpus - 1)
+    kernel = every["kernel"] - each * cpus
     return [
-        at_most(f"memory beside the ring, after {hits:,} hits", result["memory"] / 2**20, 12,
-                " MiB", f"{mib(result['user'])} resident, {mib(result['kernel'])} in the kernel"),
-        at_most("CPU when idle", result["share"] * 100, 0.2, " % of a core"),
+        at_most(f"memory beside the ring, after {hits:,} hits: the base",
+                (every["user"] + kernel) / 2**20, 12, " MiB",
+                f"{mib(every['user'])} resident, {mib(kernel)} in the kernel"),
+        no_target("the same: for each CPU", each / 2**20, " MiB"),
+        at_most("CPU when idle", every["share"] * 100, 0.2, " % of a core"),
     ]
-
-
-def _ready_and_gone(tracer: tracers.Proctap) -> Sample:
-    """The time to start and to stop, without whatever happened between."""
-    sample = memory(tracer.process.pid)
-    began = time.perf_counter()
-    tracer.stop()
-    return {"time": tracer.seconds_to_ready + time.perf_counter() - began, **sample}
-
-
-def with_targets(bench: Workbench, count: int) -> Sample:
-    with running(bench.build("crowd.c", "-static"), count - 1) as crowd:
-        with tracers.proctap(bench, "-f", "-p", crowd.pid) as tracer:
-            sample = _ready_and_gone(tracer)
-            check(tracer.written("present") == count, f"not all {count} targets were found")
-            return sample
-
-
-def with_sites(bench: Workbench, count: int) -> Sample:
-    """Ten sites to a marker."""
-    source = bench.folder / f"sites{count}.c"
-    lines = "".join(f"  STAP_PROBE1(bench, marker{n // 10}, count);\n" for n in range(count))
-    source.write_text('#include <sys/sdt.h>\n#include "workload.h"\n'
-                      f"static void fire(long count) {{\n{lines}}}\n"
-                      "int main(void) { return serve(fire); }\n")
-    with running(bench.build(source, "-O0")) as target:
-        with tracers.proctap(bench, "-p", target.pid, "-m", "bench:*") as tracer:
-            target.work(1)
-            sample = _ready_and_gone(tracer)
-            check(tracer.lost_of(count) == 0, "hits were lost")
-            return sample
-
-
-def with_files(bench: Workbench, count: int) -> Sample:
-    with contextlib.ExitStack() as stack:
-        copies = [shutil.copy(bench.build("hits.c"), bench.folder / f"copy{n}")
-                  for n in range(count)]
-        targets = [stack.enter_context(running(copy, "strings", 1)) for copy in copies]
-        pids = ",".join(str(target.pid) for target in targets)
-        with tracers.proctap(bench, "-p", pids, "-m", SIGNATURES["strings"]) as tracer:
-            for target in targets:
-                target.work(1)
-            sample = _ready_and_gone(tracer)
-            check(tracer.lost_of(count) == 0, "hits were lost")
-    return sample
-
-
-def growth(bench: Workbench) -> list[Figure]:
-    """ten times the targets, the sites and the files"""
-    cases: list[tuple[str, Callable[[Workbench, int], Sample], int]] = [
-        ("live targets", with_targets, 1000), ("sites", with_sites, 1000), ("files", with_files, 10)
-    ]
-    figures = []
-    for what, measure, full in cases:
-        count = bench.count(full)
-        results = bench.medians({"few": partial(measure, bench, count),
-                                 "many": partial(measure, bench, 10 * count)})
-        few, many = results["few"], results["many"]
-        work = f"{10 * count:,} {what} against {count:,}"
-        figures += [
-            at_most(f"{work}: time to start and stop", many["time"] / few["time"], 10, "×",
-                    versus(many["time"], few["time"])),
-            at_most(f"{work}: memory", many["memory"] / few["memory"], 10, "×",
-                    f"{mib(many['memory'])} against {mib(few['memory'])}"),
-        ]
-    return figures

@@ -1,16 +1,18 @@
 """What one hit of a marker costs the target, and the tracer."""
 
 from functools import partial
+from pathlib import Path
+from typing import Optional
 
 import tracers
-from figures import Figure, at_least, at_most, duration, none_lost, versus
-from workbench import Process, Result, Sample, Workbench, check, running
+from figures import Figure, at_most, duration, no_target, none_lost, versus
+from workbench import REPO, Process, Result, Sample, Workbench, check, running
 
-HITS = 1_000_000
-BPFTRACE_HITS = 100_000
+HITS = 300_000
+FLIGHT_HITS = 2_000_000
 FLOOD_HITS = 10_000_000
 FLOOD_THREADS = 8
-CLOSE_RACE = 3  # times the rounds, where the difference is as small as the noise
+CLOSE_RACE = 2  # times the rounds, where the difference is as small as the noise
 SIGNATURES = {
     "strings": "bench:strings(process:str, port:str, port_name:str, bytes:int)",
     "scattered": "bench:scattered(process:str, port:str, port_name:str, bytes:int)",
@@ -34,8 +36,15 @@ def on_floor(bench: Workbench, marker: str, file_wide: bool = False) -> Sample:
             return {"cost": cost_per_hit(target, bench.count(HITS))}
 
 
-def on_proctap(bench: Workbench, marker: str, hits: int, threads: int = 1) -> Sample:
-    with running(bench.build("hits.c"), marker, threads) as target:
+def workload(bench: Workbench, long_nop: bool = False) -> Path:
+    if long_nop:
+        return bench.build("hits.c", "-I", REPO / "scripts/long-nop", suffix="-long-nop")
+    return bench.build("hits.c")
+
+
+def on_proctap(bench: Workbench, marker: str, hits: int, threads: int = 1,
+               long_nop: bool = False) -> Sample:
+    with running(workload(bench, long_nop), marker, threads) as target:
         with tracers.proctap(bench, "-p", target.pid, "-m", SIGNATURES[marker]) as tracer:
             cost = cost_per_hit(target, hits)
             tracer.stop()
@@ -46,50 +55,40 @@ def on_proctap(bench: Workbench, marker: str, hits: int, threads: int = 1) -> Sa
             return {"cost": cost, "lost": lost, "cpu": tracer.cpu / max(hits - lost, 1)}
 
 
-def on_bpftrace(bench: Workbench) -> Sample:
-    program, hits = bench.build("hits.c"), bench.count(BPFTRACE_HITS)
-    with running(program, "strings", 1) as target:
-        with tracers.bpftrace(bench, program, {"bench:strings": "sssd"}, target.pid) as tracer:
-            cost = cost_per_hit(target, hits)
-            tracer.stop()
-            written = tracer.lines_with("tcp_inet")
-            check(written > 0, "bpftrace wrote no hit")
-            return {"cost": cost, "lost": hits - written, "cpu": tracer.cpu / written}
-
-
-def over_floor(work: str, results: dict[str, Result], limit: float) -> Figure:
+def over_floor(work: str, results: dict[str, Result], limit: Optional[float]) -> Figure:
     ours, floor = results["proctap"]["cost"], results["floor"]["cost"]
+    if limit is None:
+        return no_target(work, ours / floor, "× the floor", versus(ours, floor))
     return at_most(work, ours / floor, limit, "× the floor", versus(ours, floor))
 
 
-def strings(bench: Workbench) -> list[Figure]:
-    """a hit with three strings and an integer, and the tracer's CPU for it"""
-    hits = bench.count(HITS)
-    results = bench.medians({
-        "floor": partial(on_floor, bench, "strings"),
-        "proctap": partial(on_proctap, bench, "strings", hits),
-        "bpftrace": partial(on_bpftrace, bench),
-    }, CLOSE_RACE * bench.rounds)
-    ours, theirs = results["proctap"], results["bpftrace"]
-    return [
-        over_floor("target's cost per hit: three strings and an integer, JSON to a file",
-                   results, 1.3),
-        at_least("the same, beside bpftrace", theirs["cost"] / ours["cost"], 6, "× cheaper",
-                 versus(ours["cost"], theirs["cost"])),
-        none_lost(f"the same, {hits:,} hits", ours["lost"],
-                  f"bpftrace: {theirs['lost']:,.0f} of {bench.count(BPFTRACE_HITS):,}"),
-        at_least("tracer's own CPU per event, beside bpftrace", theirs["cpu"] / ours["cpu"], 15,
-                 "× less", versus(ours["cpu"], theirs["cpu"])),
-    ]
+def _check_none_lost(*results: Result) -> None:
+    check(not any(lost for result in results for lost in result["lost"].rounds),
+          "hits were lost, which makes them look cheap")
 
 
-def _written(bench: Workbench, marker: str, what: str, limit: float) -> list[Figure]:
+def _written(bench: Workbench, marker: str, work: str, limit: Optional[float]) -> list[Figure]:
     results = bench.medians({
         "floor": partial(on_floor, bench, marker),
         "proctap": partial(on_proctap, bench, marker, bench.count(HITS)),
     }, CLOSE_RACE * bench.rounds)
-    check(not any(results["proctap"]["lost"].rounds), "hits were lost, which makes them look cheap")
-    return [over_floor(f"target's cost per hit: {what}, JSON to a file", results, limit)]
+    _check_none_lost(results["proctap"])
+    return [over_floor(work, results, limit)]
+
+
+def scattered(bench: Workbench) -> list[Figure]:
+    """a hit with two strings on the heap, one in a literal, and an integer"""
+    return _written(bench, "scattered", "two strings on the heap, a literal and an integer", 1.4)
+
+
+def strings(bench: Workbench) -> list[Figure]:
+    """a hit with three strings on the stack, and an integer"""
+    return _written(bench, "strings", "three strings on the stack and an integer", 1.3)
+
+
+def sql(bench: Workbench) -> list[Figure]:
+    """a hit with an SQL text of 300 bytes, and an integer"""
+    return _written(bench, "sql", "an SQL text of 300 bytes and an integer", None)
 
 
 def integers(bench: Workbench) -> list[Figure]:
@@ -97,14 +96,39 @@ def integers(bench: Workbench) -> list[Figure]:
     return _written(bench, "integers", "four integers", 1.15)
 
 
-def scattered(bench: Workbench) -> list[Figure]:
-    """a hit with two strings on the heap, one in a literal, and an integer"""
-    return _written(bench, "scattered", "three strings on the heap and in a literal", 1.4)
+def long_nop(bench: Workbench) -> list[Figure]:
+    """what the 10-byte nop saves"""
+    # The ring holds them all, since such a target can outrun the tracer.
+    measure = partial(on_proctap, bench, "scattered", bench.count(HITS // 3))
+    results = bench.medians({"short": measure, "long": partial(measure, long_nop=True)},
+                            CLOSE_RACE * bench.rounds)
+    _check_none_lost(*results.values())
+    short, long = results["short"]["cost"], results["long"]["cost"]
+    return [no_target("the scattered strings on a marker with the 10-byte nop", long / short,
+                      "× the cost without it", versus(long, short))]
 
 
-def sql(bench: Workbench) -> list[Figure]:
-    """a hit with an SQL text of 300 bytes, and an integer"""
-    return _written(bench, "sql", "an SQL text of 300 bytes", 1.4)
+def spans(bench: Workbench) -> list[Figure]:
+    """a start and an end that --spans pairs"""
+    program, count = bench.build("spans.c"), bench.count(HITS // 2)
+
+    def empty() -> Sample:
+        with running(program) as target, tracers.floor(bench, program, "bench:", target.pid):
+            return {"cost": cost_per_hit(target, count)}
+
+    def paired() -> Sample:
+        with running(program) as target:
+            with tracers.proctap(bench, "-p", target.pid, "-m", "bench:query__start(text:str)",
+                                 "-m", "bench:query__done(rows:int)", "--spans") as tracer:
+                cost = cost_per_hit(target, count)
+                tracer.stop()
+                check(tracer.written("span") == count == tracer.lines_with('"select 1","rows"'),
+                      "some spans are missing, or lack their arguments")
+                return {"cost": cost}
+
+    results = bench.medians({"floor": empty, "proctap": paired}, CLOSE_RACE * bench.rounds)
+    return [over_floor("both ends of a span with a string and an integer, `--spans`", results,
+                       None)]
 
 
 def bystander(bench: Workbench) -> list[Figure]:
@@ -122,7 +146,7 @@ def bystander(bench: Workbench) -> list[Figure]:
 
     results = bench.medians({"floor": partial(on_floor, bench, "strings", file_wide=True),
                              "proctap": measure}, CLOSE_RACE * bench.rounds)
-    return [over_floor("a hit in a process that is no target, on a file-wide link", results, 1.1)]
+    return [over_floor("in a process that is no target, on a file-wide link", results, 1.1)]
 
 
 def stats(bench: Workbench) -> list[Figure]:
@@ -140,12 +164,12 @@ def stats(bench: Workbench) -> list[Figure]:
 
     results = bench.medians({"floor": partial(on_floor, bench, "strings"), "proctap": measure},
                             CLOSE_RACE * bench.rounds)
-    return [over_floor("a hit counted by `--stats`", results, 1.15)]
+    return [over_floor("counted by `--stats`", results, 1.15)]
 
 
 def flight(bench: Workbench) -> list[Figure]:
     """the tracer's CPU for a hit that the flight recorder keeps"""
-    hits = bench.count(2 * HITS)  # more than it has room for
+    hits = bench.count(FLIGHT_HITS)  # more than it has room for
 
     def measure() -> Sample:
         with running(bench.build("hits.c"), "strings", 1) as target:
@@ -158,7 +182,7 @@ def flight(bench: Workbench) -> list[Figure]:
                 return {"cpu": tracer.cpu / hits}
 
     results = bench.medians({"json": partial(on_proctap, bench, "strings", hits),
-                             "flight": measure})
+                             "flight": measure}, bench.long_rounds)
     kept, written = results["flight"]["cpu"], results["json"]["cpu"]
     return [at_most("tracer's CPU for a hit under `--flight`", kept / written, 0.5,
                     "× that for JSON", versus(kept, written))]

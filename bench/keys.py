@@ -4,7 +4,7 @@ import time
 from functools import partial
 
 import tracers
-from figures import Figure, at_most, mib, versus
+from figures import Figure, at_most, mib
 from footprint import IDLE_SECONDS, memory
 from hits import CLOSE_RACE, HITS, SIGNATURES, cost_per_hit, on_floor, over_floor
 from workbench import Sample, Workbench, check, cpu_seconds, running
@@ -32,7 +32,7 @@ def where(bench: Workbench) -> list[Figure]:
             "floor": partial(on_floor, bench, marker),
             "proctap": partial(_cost, bench, marker, ["--where", condition], "filtered"),
         }, CLOSE_RACE * bench.rounds)
-        figures.append(over_floor(f"a hit with {marker} that `--where '{condition}'` rejects",
+        figures.append(over_floor(f"{marker} that `--where '{condition}'` rejects",
                                   results, 1.15))
     return figures
 
@@ -45,10 +45,8 @@ def by(bench: Workbench) -> list[Figure]:
         **{words: partial(_cost, bench, "strings", ["--stats", "1s", *words.split()], "written")
            for words in questions},
     }, CLOSE_RACE * bench.rounds)
-    floor = results["floor"]["cost"]
-    return [Figure(f"a hit with three strings, counted with `{words}`",
-                   f"**{results[words]['cost'] / floor:.2f}× the floor** "
-                   f"({versus(results[words]['cost'], floor)})") for words in questions]
+    return [over_floor(f"three strings on the stack, counted with `{words}`",
+                       {**results, "proctap": results[words]}, None) for words in questions]
 
 
 def many(bench: Workbench) -> list[Figure]:

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import tracers
-from figures import Figure, duration, versus
+from figures import Figure, duration, no_target, versus
 from workbench import Sample, Word, Workbench, check, output_of, running
 
 BIN = Path("/usr/lib/postgresql/15/bin")
-STATEMENTS = 20_000
+STATEMENTS = 10_000
 MARKERS = re.compile(r"postgresql:(statement__status|query__(execute__)?(start|done)"
                      r"|lock__wait__(start|done)|transaction__(commit|abort))")
 
@@ -68,6 +68,6 @@ def statement(bench: Workbench) -> list[Figure]:
 
         results = bench.medians({"untraced": untraced, "floor": on_floor, "proctap": on_proctap})
     plain, floor, ours = (results[way]["time"] for way in ("untraced", "floor", "proctap"))
-    return [Figure("latency of a prepared `select 1` under `postgresql:statement`",
-                   f"**{ours / floor:.2f}× that under an empty program** ({versus(ours, floor)}; "
-                   f"{duration(plain)} untraced)")]
+    return [no_target("a prepared `select 1` under `postgresql:statement`", ours / floor,
+                      "× the latency under an empty program",
+                      f"{versus(ours, floor)}; {duration(plain)} untraced")]

@@ -5,11 +5,11 @@ from functools import partial
 from pathlib import Path
 
 import tracers
-from figures import Figure, versus
+from figures import Figure, no_target, versus
 from hits import SIGNATURES, cost_per_hit
 from workbench import Sample, Workbench, check, running
 
-FLOOD_HITS = 2_000_000
+FLOOD_HITS = 500_000
 
 
 def _unpacked_size(file: Path) -> int:
@@ -39,7 +39,7 @@ def flood(bench: Workbench) -> list[Figure]:
     results = bench.medians({"plain": partial(_flood, bench),
                              "zstd": partial(_flood, bench, "--rotate-compress")})
     plain, zstd = results["plain"], results["zstd"]
-    return [Figure("a flood's lines with `--rotate-compress`",
-                   f"**{zstd['ratio']:.1f}× smaller** ({max(zstd['lost'].rounds):.0f} hits lost)"),
-            Figure("tracer's own CPU per event for that",
-                   f"**{zstd['cpu'] / plain['cpu']:.2f}×** ({versus(zstd['cpu'], plain['cpu'])})")]
+    return [no_target("a flood's lines with `--rotate-compress`", zstd["ratio"], "× smaller",
+                      f"{max(zstd['lost'].rounds):.0f} hits lost"),
+            no_target("the tracer's CPU for each of them", zstd["cpu"] / plain["cpu"],
+                      "× that without it", versus(zstd["cpu"], plain["cpu"]))]

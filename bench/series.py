@@ -40,3 +40,6 @@ class Series(float):
 
     def __truediv__(self, other: float) -> "Series":
         return self._each(operator.truediv, other)
+
+    def __rtruediv__(self, other: float) -> "Series":
+        return Series(other / value for value in self.rounds)

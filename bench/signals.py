@@ -3,7 +3,7 @@
 from functools import partial
 
 import tracers
-from figures import Figure, duration
+from figures import Figure, no_target, versus
 from workbench import Sample, Workbench, running
 
 FAULTS, CALLS = 100_000, 2_000_000
@@ -30,8 +30,7 @@ def hooks(bench: Workbench) -> list[Figure]:
 
     def row(work: str, way: str, base_way: str) -> Figure:
         time, base = results[way]["time"], results[base_way]["time"]
-        return Figure(work, f"**{time / base:.2f}× the untraced time** "
-                            f"({duration(time)} against {duration(base)})")
+        return no_target(work, time / base, "× the untraced time", versus(time, base))
 
     return [row("a fault that a target handles", "target", "faults"),
             row("the same, in another process", "other", "faults"),

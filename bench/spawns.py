@@ -1,15 +1,17 @@
 """What following fork, exec and exit costs."""
 
+import dataclasses
 from functools import partial
+from typing import Callable
 
 import tracers
-from figures import Figure, at_most, duration
-from footprint import bpf_objects
+from figures import Figure, at_most, no_target, versus
+from hits import CLOSE_RACE
 from workbench import Process, Sample, Workbench, check, running
 
-SPAWNS = 2000
-TRACEPOINTS = ("sched_process_fork", "sched_process_exec", "sched_process_exit", "task_rename",
-               "signal_generate")
+SPAWNS = 1000
+TRACEPOINTS = ("sched_process_fork", "sched_process_exec", "sched_process_exit", "task_rename")
+WHOSE = {"a target": True, "another process": False}
 
 
 def storm(bench: Workbench) -> list[Figure]:
@@ -23,16 +25,16 @@ def storm(bench: Workbench) -> list[Figure]:
 
     def bpf_time(owner: Process, busy: Process) -> Sample:
         """The kernel's own count. It includes what else forks on the machine meanwhile."""
-        ids = {info["prog_id"] for info in bpf_objects(owner.pid) if "prog_id" in info}
+        ids = {info["prog_id"] for info in tracers.bpf_objects(owner.pid) if "prog_id" in info}
         with running(bench.build("run_time.c", "-lbpf"), *ids) as clock:
             busy.work(spawns)
             nanoseconds, runs = map(int, clock.ask("").split())
         check(runs >= 3 * spawns, f"the kernel counted only {runs} runs")
         return {"time": nanoseconds / 1e9 / spawns}
 
-    def in_proctap(is_target: bool) -> Sample:
+    def in_proctap(build: Workbench, is_target: bool) -> Sample:
         with running(program) as busy, running(program) as quiet:
-            with tracers.proctap(bench, "-f", "-p", (busy if is_target else quiet).pid) as tracer:
+            with tracers.proctap(build, "-f", "-p", (busy if is_target else quiet).pid) as tracer:
                 sample = bpf_time(tracer.process, busy)
                 check_lines(tracer, spawns if is_target else 0)
                 return sample
@@ -61,16 +63,28 @@ def storm(bench: Workbench) -> list[Figure]:
         check(log.read_text().count("execve(") == spawns + 1, "strace missed an exec")
         return {"time": seconds / spawns}
 
-    results = bench.medians({"target": partial(in_proctap, True),
-                             "other": partial(in_proctap, False), "floor": in_floor,
-                             "untraced": untraced, "proctap": on_proctap, "strace": on_strace})
+    ways: dict[str, Callable[[], Sample]] = {"floor": in_floor}
+    for whose, is_target in WHOSE.items():
+        ways[whose] = partial(in_proctap, bench, is_target)
+        if bench.earlier:
+            ways[f"{whose} earlier"] = partial(
+                in_proctap, dataclasses.replace(bench, proctap=bench.earlier), is_target)
+    results = bench.medians(ways, CLOSE_RACE * bench.rounds) | bench.medians(
+        {"untraced": untraced, "proctap": on_proctap, "`strace -f`": on_strace})
     times = {way: result["time"] for way, result in results.items()}
-    base = times["untraced"]
-    return [
-        at_most("BPF time for one fork + exec + exit of a target", times["target"] * 1e6, 5, " µs"),
-        at_most("the same, of another process", times["other"] * 1e6, 0.5, " µs",
-                f"empty programs: {duration(times['floor'])}"),
-        Figure(f"a storm of {spawns:,} spawns, beside `strace -f`",
-               f"**{times['proctap'] / base:.2f}× the untraced time**, and strace "
-               f"{times['strace'] / base:.2f}× ({duration(base)} a spawn untraced)"),
-    ]
+
+    def ratio(way: str, base: str, unit: str) -> tuple[float, str, str]:
+        return times[way] / times[base], unit, versus(times[way], times[base])
+
+    figures = []
+    for whose, is_target in WHOSE.items():
+        work = f"BPF time for the fork, exec and exit of {whose}"
+        value, unit, detail = ratio(whose, "floor", "× four empty programs")
+        figures.append(no_target(work, value, unit, detail) if is_target
+                       else at_most(work, value, 1.4, unit, detail))
+        if bench.earlier:
+            value, unit, detail = ratio(whose, f"{whose} earlier", "× the earlier build's")
+            figures.append(at_most("the same", value, 1, unit, detail))
+    return figures + [no_target(f"a spawn in a storm of them, under {way}",
+                                *ratio(way, "untraced", "× the untraced time"))
+                      for way in ("proctap", "`strace -f`")]

@@ -1,6 +1,7 @@
 """The three things that are compared: an empty BPF program, proctap and bpftrace."""
 
 import contextlib
+import functools
 import json
 import os
 import re
@@ -8,11 +9,25 @@ import signal
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Iterator, Mapping
+from typing import Any, Iterator, Sequence
 
-from workbench import Process, Word, Workbench, check, cpu_seconds, output_of, running, started
+from workbench import (REPO, Process, Word, Workbench, check, cpu_seconds, output_of, running,
+                       started)
 
 Event = dict[str, Any]
+
+# proctap's defaults, which bpftrace is given too.
+RING_SIZE, NICENESS = 16 << 20, -10
+RING_MAP_TYPE = "27"  # BPF_MAP_TYPE_RINGBUF
+
+
+def bpf_objects(pid: int) -> list[dict[str, str]]:
+    """The fdinfo of the BPF maps, programs and links that a process holds."""
+    infos = []
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            infos.append(dict(re.findall(r"^(\w+):\s*(.*)", path.read_text(), re.MULTILINE)))
+    return [info for info in infos if "map_id" in info or "prog_id" in info]
 
 
 @dataclass(frozen=True)
@@ -46,7 +61,7 @@ def floor(bench: Workbench, file: Path, prefix: str,
 
 
 class Tracer:
-    """One that writes a JSON line to a file for each event, and a certain one when it is ready."""
+    """One that writes a line to a file for each event, and a certain one when it is ready."""
 
     def __init__(self, process: Process, path: Path, ready: bytes) -> None:
         self.process = process
@@ -68,6 +83,16 @@ class Tracer:
     def stop(self) -> None:
         os.kill(self.process.pid, signal.SIGINT)
         self.cpu = self.process.finish() - self._cpu_at_ready
+
+    def check_terms(self) -> None:
+        """That it has the ring and the niceness which both tracers are to have."""
+        pid = self.process.pid
+        ring = max((int(info["max_entries"]) for info in bpf_objects(pid)
+                    if info.get("map_type") == RING_MAP_TYPE), default=0)
+        niceness = os.getpriority(os.PRIO_PROCESS, pid)
+        check((ring, niceness) == (RING_SIZE, NICENESS),
+              f"a tracer has a ring of {ring} bytes and niceness {niceness}, not {RING_SIZE} and "
+              f"{NICENESS}; run the benchmark without nice")
 
     def lines_with(self, text: str) -> int:
         found, tail, wanted = 0, b"", text.encode()
@@ -105,6 +130,24 @@ class Proctap(Tracer):
         return lost
 
 
+class Bpftrace(Tracer):
+    def catch_up(self) -> None:
+        """It sleeps only when its ring is empty. The last lines may still be in its buffer."""
+        stat, naps = Path(f"/proc/{self.process.pid}/stat"), 0
+
+        def is_asleep() -> bool:
+            nonlocal naps
+            naps = naps + 1 if stat.read_text().rpartition(") ")[2].startswith("S") else 0
+            return naps == 10
+
+        self.process.wait_until(is_asleep, "it emptied its ring")
+
+    def stop(self) -> None:
+        """It would drop what is still in its ring."""
+        self.catch_up()
+        super().stop()
+
+
 @contextlib.contextmanager
 def _scratch_file(bench: Workbench) -> Iterator[Path]:
     """Removed at once afterwards, so that writing it back does not slow the next round."""
@@ -116,26 +159,40 @@ def _scratch_file(bench: Workbench) -> Iterator[Path]:
 
 
 @contextlib.contextmanager
-def proctap(bench: Workbench, *options: Word) -> Iterator[Proctap]:
+def proctap(bench: Workbench, *options: Word, via: Sequence[Word] = ()) -> Iterator[Proctap]:
+    """`via` is a command that execs it."""
     with _scratch_file(bench) as path:
-        with started(bench.proctap, "trace", "-o", path, *options) as process:
+        with started(*via, bench.proctap, "trace", "-o", path, *options) as process:
             yield Proctap(process, path, b'"type":"ready"')
 
 
-def _bpftrace_action(file: Path, name: str, formats: str) -> str:
-    """Prints what a `marker` line holds. `formats` has `s` or `d` for each argument."""
-    values = [f"str(arg{n})" if kind == "s" else f"arg{n}" for n, kind in enumerate(formats)]
+@functools.cache
+def bpftrace_command() -> str:
+    return output_of(REPO / "scripts/fetch-bpftrace")
+
+
+def print_hit(file: Path, name: str, formats: str, tuned: bool = True) -> str:
+    """bpftrace's probe for what a `marker` line holds. `formats` has `s` or `d` for each argument.
+    A string takes its whole limit in the ring, so `tuned` lowers that from 1,024 bytes to 64."""
+    limit = ", 64" if tuned else ""
+    values = [f"str(arg{n}{limit})" if kind == "s" else f"arg{n}" for n, kind in enumerate(formats)]
     template = " ".join("%s" if kind == "s" else "%ld" for kind in formats)
     return (f'usdt:{file}:{name} {{ printf("hit %llu %d %d %s {name} {template}\\n", '
             f'nsecs, pid, tid, comm, {", ".join(values)}); }}')
 
 
 @contextlib.contextmanager
-def bpftrace(bench: Workbench, file: Path, markers: Mapping[str, str],
-             pid: int) -> Iterator[Tracer]:
-    # It prints nothing from a probe until all are attached, so a timer's line means ready.
-    script = 'interval:ms:20 /!@said/ { @said = 1; printf("armed\\n"); }\n' + "\n".join(
-        _bpftrace_action(file, name, formats) for name, formats in markers.items())
+def bpftrace(bench: Workbench, pid: int, *probes: str, tuned: bool = True) -> Iterator[Bpftrace]:
+    """Debian 13's. `tuned` has it write buffered text. Its JSON takes a system call a line."""
+    # It prints nothing from a probe until all are attached, so a timer's line means ready. The
+    # line is longer than the buffer.
+    ready = 'interval:ms:20 /!@said/ { @said = 1; printf("armed%9000d\\n", 1); }'
+    output = ("-B", "full") if tuned else ("-f", "json")
+    pages = RING_SIZE // os.sysconf("SC_PAGE_SIZE")
     with _scratch_file(bench) as path:
-        with started("bpftrace", "-f", "json", "-o", path, "-p", pid, "-e", script) as process:
-            yield Tracer(process, path, b"armed")
+        with started("nice", "-n", NICENESS, "env", f"BPFTRACE_PERF_RB_PAGES={pages}",
+                     bpftrace_command(), *output, "-o", path, "-p", pid,
+                     "-e", "\n".join((ready, *probes))) as process:
+            tracer = Bpftrace(process, path, b"armed")
+            tracer.check_terms()
+            yield tracer

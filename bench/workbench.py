@@ -10,7 +10,7 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Callable, Iterator, Mapping, Sequence, Union
+from typing import IO, Callable, Iterator, Mapping, Optional, Sequence, Union
 
 from series import Series
 
@@ -118,13 +118,19 @@ class Workbench:
     proctap: Path
     rounds: int
     scale: float
+    earlier: Optional[Path] = None  # another build of proctap, to compare with
+
+    @property
+    def long_rounds(self) -> int:
+        """For a row whose rounds take seconds."""
+        return (self.rounds + 1) // 2
 
     def count(self, full: int, least: int = 1) -> int:
         return max(least, round(full * self.scale))
 
-    def build(self, source: Union[str, Path], *flags: str) -> Path:
-        """Compiles a C file, of bench/programs unless its path is absolute, once."""
-        program = self.folder / Path(source).stem
+    def build(self, source: Union[str, Path], *flags: Word, suffix: str = "") -> Path:
+        """Compiles a C file, of bench/programs unless its path is absolute, once a suffix."""
+        program = self.folder / (Path(source).stem + suffix)
         if not program.exists():
             output_of("gcc", "-O2", "-Wall", "-pthread", "-I", PROGRAMS, PROGRAMS / source,
                       "-o", program, *flags)
