@@ -11,6 +11,6 @@ doctest_main = declare_dependency(
 subdir('fuzz')
 
 # Each folder builds one doctest program, unit_FOLDER, and registers it with test().
-foreach folder : ['base', 'elf', 'usdt', 'functions', 'catalog', 'options', 'emit', 'process', 'stacks', 'hits', 'attach', 'trace', 'output', 'report', 'top', 'cli']
+foreach folder : ['base', 'elf', 'usdt', 'functions', 'catalog', 'options', 'emit', 'kernel', 'process', 'stacks', 'hits', 'attach', 'trace', 'output', 'report', 'top', 'cli']
   subdir('unit' / folder)
 endforeach

@@ -1,6 +1,5 @@
 // --where and --rate-limit.
-#include "hit.h"
-#include "shared/filter_wire.h"
+#include "filter.h"
 
 SPEC_MAP(struct wire_filter) filters SEC(".maps");
 
@@ -13,11 +12,6 @@ struct {
 } rates SEC(".maps");
 
 #define PLACES_A_ROUND 32
-
-// Whether the words are equal in the first `bytes` bytes, which may be more than they have.
-static __always_inline bool begin_alike(__u64 one, __u64 other, __u64 bytes) {
-  return bytes >= 8 ? one == other : ((one ^ other) & ((1ULL << 8 * bytes) - 1)) == 0;
-}
 
 // Whether the condition's text is at this offset of the workspace.
 __noinline int has_text_at(__u32 slot, const struct wire_condition* condition, __u64 offset) {
@@ -68,11 +62,8 @@ static __always_inline int compare(struct hit* hit, const struct wire_condition*
                                    __u64 arg) {
   if (hit->header.unreadable >> arg & 1) return 0;
   if (condition->comparison <= WIRE_UNSIGNED) {
-    const __u64 value = hit->values[at_most(arg, WIRE_ARGS - 1)];
-    if (value == condition->value) return WIRE_EQUAL;
-    const bool less = condition->comparison == WIRE_SIGNED ? (__s64)value < (__s64)condition->value
-                                                           : value < condition->value;
-    return less ? WIRE_LESS : WIRE_GREATER;
+    return compare_numbers(hit->values[at_most(arg, WIRE_ARGS - 1)], condition->value,
+                           condition->comparison == WIRE_SIGNED);
   }
   const __u32 word = *text_of(hit, arg);
   if (word >= WIRE_NULL) return 0;

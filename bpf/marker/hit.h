@@ -7,6 +7,7 @@
 
 #include "beam.h"
 #include "io.h"
+#include "shared/batch_wire.h"
 #include "shared/common.h"
 #include "shared/stack_wire.h"
 #include "shared/stats_wire.h"
@@ -43,6 +44,7 @@ struct hit {
   struct beam_hit beam;
   struct io_hit io;
 
+  struct wire_frame frame_of_record;
   struct wire_header header;
   char payload[];  // extends into the rest of the slot
 };
@@ -161,22 +163,4 @@ static __always_inline void begin_counting(struct hit* hit) {
   const __u32 claim = (settings.process_slots + hit->slot) % WIRE_SLOTS;
   __sync_lock_test_and_set(&shared.claims[claim].busy, WIRE_COUNTING);
   hit->side = READ_ONCE(rows_state.side);
-}
-
-// Markers leave the last quarter of the ring to fork, exec and exit.
-static __always_inline int send_hit(struct hit* hit) {
-  const __u64 waiting = ring_fill();
-  const __u64 flag = wakeup_flag(waiting);
-  const __u64 size =
-      sizeof(hit->header) + at_most(hit->used, LONGEST_PAYLOAD + wire_stack_room(settings.stack));
-  if (waiting + size > settings.ring_size / 4 * 3) return WIRE_LOST_RING_MARKER;
-  return bpf_ringbuf_output(&ring, &hit->header, size, flag) ? WIRE_LOST_RING_MARKER : SENT;
-}
-
-static __always_inline int write_hit(__u32 slot, struct hit* hit, __u32 marker) {
-  if (shared.rate_limit && !within_rate(marker)) {
-    return WIRE_LOST_RATE_LIMIT;
-  }
-  if (settings.stack) append_stack(slot);
-  return send_hit(hit);
 }

@@ -1,8 +1,10 @@
 // A marker is hit.
 //
 // Where returns are guarded against speculation, a call costs as much as all the rest of a hit. So
-// the usual hit runs in one function, and calls only for its cookie, the time, text and the ring.
+// the usual hit runs in one function, and calls only for its cookie, the time and text.
 #include "arguments.h"
+#include "filter.h"
+#include "send.h"
 
 // By slot, then marker: for the CPUs' own slots and the first markers. Only the run that has
 // claimed a slot writes its counters, so they need no atomic operation.
@@ -87,11 +89,14 @@ static __always_inline const struct wire_spec* spec_for(void* context, __s32 pid
   return READ_ONCE(shared.muted) ? 0 : find_spec(id);
 }
 
-static __always_inline void capture_context(struct hit* hit, void* context) {
+static __always_inline void capture_registers(struct hit* hit, void* context) {
 #pragma unroll
   for (int i = 0; i < USED_REGISTERS; i++) {
     WRITE_ONCE(hit->registers[i], ((volatile __u64*)context)[i]);
   }
+}
+
+static __always_inline void capture_context(struct hit* hit) {
   struct task_struct* task = bpf_get_current_task_btf();
   copy_comm(hit->header.comm, task);
   if (shared.home.pid_level == 0) {
@@ -163,10 +168,14 @@ __noinline int count_other_hit(__u32 marker, __u32 outcome) {
 static __always_inline void count_hit(__u32 slot, __u32 marker, __u32 outcome) {
   __u32 index = slot * WIRE_QUICK_MARKERS + marker;
   struct wire_hits* counts = bpf_map_lookup_elem(&slot_hits, &index);
-  if (counts && marker < WIRE_QUICK_MARKERS && outcome >= WIRE_STAGES) {
-    (&counts->sent)[counter_of(outcome)]++;
-  } else {
+  if (!counts || marker >= WIRE_QUICK_MARKERS) {
     count_other_hit(marker, outcome);
+    return;
+  }
+  (&counts->sent)[counter_of(outcome)]++;
+  if (outcome < WIRE_STAGES) {
+    shared.claims[(settings.process_slots + slot) % WIRE_SLOTS]
+        .lost[at_most(outcome, WIRE_STAGES - 1)]++;
   }
 }
 
@@ -190,8 +199,12 @@ int on_marker(void* context) {
   if (spec) {
     int outcome = COUNTED;
     if (!settings.stats || spec->flags || spec->has_row) {
-      capture_context(hit, context);
-      outcome = handle_hit(&hit, spec);
+      capture_registers(hit, context);
+      outcome = FILTERED;
+      if (!settings.filters || !is_stopped_at_gate(hit, spec)) {
+        capture_context(hit);
+        outcome = handle_hit(&hit, spec);
+      }
     }
     if (outcome != IGNORED) count_hit(hit->slot, spec->marker, outcome);
   }

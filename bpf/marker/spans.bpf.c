@@ -1,6 +1,6 @@
 // --spans: pairs each end with its start. Pairing here stays right when the ring loses a record
 // or a filter rejects one end. The tracer removes the spans of threads and processes that are gone.
-#include "hit.h"
+#include "send.h"
 
 // Starts that never end would fill the levels, so deep ones take the place of the oldest.
 static __always_inline __u32 wrapped_level(__u32 level) {
@@ -148,9 +148,8 @@ static long give_up_if_old(void* map, struct wire_span_key* key, struct wire_ope
   if (bpf_map_delete_elem(&open_spans, &sweep->span.key) || !is_kept) return 0;
   if (settings.stats) {
     add_to_row(*slot, 0, true);
-  } else if (ring_fill() < settings.ring_size / 4 * 3) {
-    bpf_ringbuf_output(&ring, &sweep->header, sizeof(sweep->header) + sizeof(sweep->span),
-                       wakeup_flag(ring_fill()));
+  } else {
+    put_in_ring(&sweep->header, sizeof(sweep->header) + sizeof(sweep->span));
   }
   return 0;
 }

@@ -92,14 +92,20 @@ static __always_inline int claim_slot(__u32 first, __u32 count) {
   return own < count && try_claim(first + own) ? own : claim_any_slot(first, count);
 }
 
-static __always_inline void release_slot(__u32 index) {
-  __u32* busy = &shared.claims[index % WIRE_SLOTS].busy;
+// A store that other CPUs see after all earlier ones, and before all later ones.
 #ifdef __TARGET_ARCH_x86
-  asm volatile("" ::: "memory");  // stores are seen in order
-  WRITE_ONCE(*busy, 0);
+#define PUBLISH(place, value)      \
+  do {                             \
+    asm volatile("" ::: "memory"); \
+    WRITE_ONCE(place, value);      \
+    asm volatile("" ::: "memory"); \
+  } while (0)
 #else
-  __sync_lock_test_and_set(busy, 0);
+#define PUBLISH(place, value) __sync_lock_test_and_set(&(place), value)
 #endif
+
+static __always_inline void release_slot(__u32 index) {
+  PUBLISH(shared.claims[index % WIRE_SLOTS].busy, 0);
 }
 
 // A wake-up costs the target more than the breakpoint does. The tracer drains on a timer, and is

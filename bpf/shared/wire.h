@@ -64,6 +64,7 @@ enum wire_type {
   WIRE_CODE,
   WIRE_FAULT,
   WIRE_EXEC_FAILED,
+  WIRE_BATCH,  // batch_wire.h
 };
 
 // Ids are those of the tracer's pid namespace.
@@ -337,6 +338,18 @@ enum wire_statement_step {
   WIRE_ABORTS,
 };
 
+enum wire_gate_kind { WIRE_NO_GATE, WIRE_SIGNED_GATE, WIRE_UNSIGNED_GATE, WIRE_TEXT_GATE };
+
+// A test that --where implies, and that is made before the hit is captured. It compares a number
+// in a register, or the first bytes of a text that a register points to.
+struct wire_gate {
+  __u64 words[2];  // the number, or the bytes
+  __u8 kind, arg;
+  __u8 length;   // of the bytes
+  __u8 rejects;  // the wire_outcomes of filter_wire.h for which the filter is sure to fail
+  __u32 padding;
+};
+
 // How to handle a hit; sites that are alike share one.
 struct wire_spec {
   __u32 marker;
@@ -350,12 +363,13 @@ struct wire_spec {
   __u8 crosses_processes;  // the span may end in another process than it began in
   __u8 padding[5];
   __u8 key_args[WIRE_SPAN_KEYS];  // those that pair a span's ends, each plus 1; then zeros
+  struct wire_gate gate;
   struct wire_arg args[WIRE_ARGS];
   __s32 hops[WIRE_ARGS][WIRE_HOPS];
   struct wire_call call;
   struct wire_beam_site beam;
 };
-WIRE_SIZE(wire_spec, 448);
+WIRE_SIZE(wire_spec, 472);
 
 // Each hit adds to one of these.
 struct wire_hits {
@@ -449,7 +463,7 @@ struct wire_settings {
   __s32 self_pid;
   __u32 owner;  // with `owner_only`, the only user whose processes may be seen
   __u8 owner_only, threads, explain, spans, stats, stack, filters, beam;
-  __u8 padding[4];
+  __u32 batch_size;  // the most bytes of records in a batch; 0 if there are no batches
 };
 WIRE_SIZE(wire_settings, 48);
 
@@ -468,10 +482,13 @@ struct wire_inquiry {
   __u32 was_busy;
 };
 
+// A cache line for each slot.
 struct wire_claim {
   __u32 busy;
-  __u32 padding[15];  // a cache line each
+  __u32 padding[3];
+  __u64 lost[WIRE_STAGES];  // by the runs that held it, apart from wire_shared's
 };
+WIRE_SIZE(wire_claim, 64);
 
 // What the tracer wants to be woken for: nothing if AWAKE, a ring that begins to fill if DOZING,
 // and any record if IDLE.

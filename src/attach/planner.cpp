@@ -224,7 +224,7 @@ Result<std::shared_ptr<const Spec>> Planner::specify(const Site& site,
     }
   }
   if ((options_.stats && !is_pass) || series.is_span) spec.wire.series = table_->series_id(series);
-  spec.wire.is_plain = hits::is_plain(spec.wire);
+  hits::encode_shortcuts(spec);
   return table_->intern(spec);
 }
 

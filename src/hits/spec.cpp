@@ -80,6 +80,55 @@ wire_arg encode(const Operand& operand, const Parameter& parameter, std::uint64_
   return arg;
 }
 
+// `rejects` has the outcomes of the condition for which the whole filter fails.
+wire_gate gate_for(const wire_condition& condition, __u8 position, const wire_arg& arg,
+                   __u8 rejects) {
+  if (arg.right_shift != 0) return {};
+  wire_gate gate{.words = {condition.value}, .arg = position, .rejects = rejects};
+  if (condition.comparison <= WIRE_UNSIGNED && (arg.flags & ~WIRE_ARG_SIGNED) == 0) {
+    gate.kind = condition.comparison == WIRE_SIGNED ? WIRE_SIGNED_GATE : WIRE_UNSIGNED_GATE;
+    return gate;
+  }
+  if (arg.flags != (WIRE_ARG_TEXT | WIRE_ARG_TERMINATED) || condition.comparison == WIRE_TEXT_PART)
+    return {};
+  const std::string_view text(reinterpret_cast<const char*>(condition.words), condition.value);
+  const std::size_t length = text.size() + (condition.comparison == WIRE_WHOLE_TEXT ? 1 : 0);
+  // Bytes that differ prove that the texts do. Equal ones prove the opposite only if they are all.
+  if (length > sizeof(gate.words) || text.find('\0') != std::string_view::npos)
+    gate.rejects &= WIRE_LESS;
+  if ((gate.rejects & (WIRE_LESS | WIRE_EQUAL)) == 0) return {};
+  gate.kind = WIRE_TEXT_GATE;
+  gate.length = static_cast<__u8>(std::min(length, sizeof(gate.words)));
+  std::copy_n(condition.words, std::size(gate.words), gate.words);
+  return gate;
+}
+
+bool is_plain(const wire_spec& spec) {
+  return spec.flags == 0 && std::ranges::all_of(spec.args, [](const wire_arg& arg) {
+           return (arg.flags & (WIRE_ARG_TEXT | WIRE_ARG_INDIRECT)) == 0 && arg.right_shift == 0;
+         });
+}
+
+wire_gate gate_of(const Spec& spec) {
+  // Spans, calls and a VM's sites have work to do for a rejected hit too.
+  if (spec.wire.flags != WIRE_HAS_FILTER) return {};
+  wire_gate best{};
+  // Every hit that passes takes these steps. A number needs no read, so it is preferred.
+  for (__u8 at = spec.filter.first; at < WIRE_STEPS;) {
+    const wire_step& step = spec.filter.steps[at];
+    if (step.if_true != WIRE_FAILS && step.if_false != WIRE_FAILS) break;
+    const wire_condition& condition = spec.filter.conditions[step.condition];
+    const bool must_hold = step.if_false == WIRE_FAILS;
+    const wire_gate gate =
+        gate_for(condition, step.arg, spec.wire.args[step.arg],
+                 must_hold ? static_cast<__u8>(~condition.outcomes) : condition.outcomes);
+    if (gate.kind == WIRE_SIGNED_GATE || gate.kind == WIRE_UNSIGNED_GATE) return gate;
+    if (best.kind == WIRE_NO_GATE) best = gate;
+    at = must_hold ? step.if_true : step.if_false;
+  }
+  return best;
+}
+
 }  // namespace
 
 wire_filter Filter::encoded() const {
@@ -173,10 +222,9 @@ wire_beam_layout encode_beam_layout(const BeamVm& vm) {
                                      (vm.layout ? WIRE_BEAM_IS_KNOWN : 0))};
 }
 
-bool is_plain(const wire_spec& spec) {
-  return spec.flags == 0 && std::ranges::all_of(spec.args, [](const wire_arg& arg) {
-           return (arg.flags & (WIRE_ARG_TEXT | WIRE_ARG_INDIRECT)) == 0 && arg.right_shift == 0;
-         });
+void encode_shortcuts(Spec& spec) {
+  spec.wire.is_plain = is_plain(spec.wire);
+  spec.wire.gate = gate_of(spec);
 }
 
 }  // namespace proctap::hits

@@ -61,7 +61,7 @@ void encode_source(Spec& spec, const Site& site);
 
 wire_beam_layout encode_beam_layout(const BeamVm& vm);
 
-// Whether the marker program can take its short way with a finished spec.
-bool is_plain(const wire_spec& spec);
+// Tells the marker program which short ways it can take. Call it last.
+void encode_shortcuts(Spec& spec);
 
 }  // namespace proctap::hits

@@ -59,7 +59,11 @@ class Controls {
 
   // Counts the records that the tracer should handle at once, even if its sink is congested.
   [[nodiscard]] std::uint64_t urgent_records() const { return live(shared_->actions); }
-  [[nodiscard]] std::uint64_t lost(std::size_t stage) const { return live(shared_->lost[stage]); }
+  [[nodiscard]] std::uint64_t lost(std::size_t stage) const {
+    std::uint64_t sum = live(shared_->lost[stage]);
+    for (wire_claim& claim : shared_->claims) sum += live(claim.lost[stage]);
+    return sum;
+  }
   // Whether a process has found the table of targets full since the last call.
   bool take_table_overflow() { return live(shared_->table_overflowed).exchange(0) != 0; }
   // A process given by pid in which a scan found a child; 0 if there is none.

@@ -51,14 +51,29 @@ std::uint32_t possible_cpus() {
 std::uint32_t own_slots() { return std::min<std::uint32_t>(possible_cpus(), WIRE_SLOTS / 4); }
 
 std::uint32_t marker_slot_size(const wire_settings& settings) {
-  return WIRE_HIT_WORKSPACE + WIRE_ARGS * (settings.max_string + 8) +
-         wire_stack_room(settings.stack);
+  return WIRE_HIT_WORKSPACE + wire_stack_room(settings.stack) +
+         std::max<std::uint32_t>(WIRE_ARGS * (settings.max_string + 8), WIRE_LARGEST_BATCHED);
+}
+
+bool has_markers(const Options& options) { return options.collect || options.chooses_sites(); }
+
+// Batches are merged by time, which a clock that counts only ticks would not allow.
+std::uint32_t batch_size(const Options& options, std::uint64_t ring_size) {
+  timespec step{};
+  ::clock_getres(CLOCK_BOOTTIME, &step);
+  if (!has_markers(options) || options.stats || step.tv_nsec > 1) return 0;
+  return static_cast<std::uint32_t>(std::min<std::uint64_t>(WIRE_BATCH_BYTES, ring_size / 64));
+}
+
+std::uint32_t batch_count(const wire_settings& settings) {
+  return settings.batch_size != 0 ? own_slots() : 1;
 }
 
 wire_settings settings_for(const Options& options) {
   wire_settings settings{};
   settings.ring_size = std::bit_ceil(
       std::max<std::uint64_t>(options.ring_size, static_cast<std::uint64_t>(::getpagesize())));
+  settings.batch_size = batch_size(options, settings.ring_size);
   settings.max_string = static_cast<std::uint32_t>(options.max_string);
   settings.max_argv = static_cast<std::uint32_t>(options.max_argv);
   settings.most_cells = BpfRowMaps::most_cells(options);
@@ -158,7 +173,7 @@ void Programs::configure(const Options& options) {
   const auto& maps = skeleton_->maps;
   const auto& progs = skeleton_->progs;
   skeleton_->rodata->settings = settings_;
-  const bool markers = options.collect || options.chooses_sites();
+  const bool markers = has_markers(options);
   bpf_program__set_autoload(progs.on_marker, markers);
   bpf_program__set_autoload(progs.on_new_thread, options.threads);
   bpf_program__set_autoload(progs.on_failed_call, options.failed_execs);
@@ -193,6 +208,7 @@ void Programs::configure(const Options& options) {
   bpf_map__set_max_entries(maps.marker_slots, markers ? settings_.marker_slots : 1);
   bpf_map__set_value_size(maps.marker_slots, marker_slot_size(settings_));
   bpf_map__set_max_entries(maps.slot_hits, own_slots() * WIRE_QUICK_MARKERS);
+  bpf_map__set_max_entries(maps.batches, batch_count(settings_));
   if (!options.collect && options.rate_limit == 0) bpf_map__set_max_entries(maps.rates, 1);
   if (options.spans) bpf_map__set_max_entries(maps.open_spans, kMostOpenSpans);
 }
@@ -371,9 +387,18 @@ bool Programs::put_beam_layout(const wire_beam_build& build, const wire_beam_lay
          0;
 }
 
-std::size_t Programs::largest_record() const {
-  return std::max<std::size_t>(marker_slot_size(settings_),
-                               WIRE_PROCESS_WORKSPACE + settings_.max_argv);
+Result<RecordQueue> Programs::open_records() {
+  static_assert(sizeof(wire_batch) < WIRE_PROCESS_WORKSPACE);
+  auto ring = Ring::map(ring_fd(), settings_.ring_size,
+                        std::max<std::size_t>(marker_slot_size(settings_),
+                                              WIRE_PROCESS_WORKSPACE + settings_.max_argv));
+  PROCTAP_TRY(ring);
+  const std::size_t count = batch_count(settings_);
+  batches_ = map_memory(bpf_map__fd(skeleton_->maps.batches), count * sizeof(wire_batch), PROT_READ,
+                        MAP_SHARED);
+  if (!batches_) return system_error("cannot map the CPUs' buffers", errno, "run proctap doctor");
+  return RecordQueue(std::move(*ring),
+                     {reinterpret_cast<const wire_batch*>(batches_.get()), count});
 }
 
 wire_shared& Programs::shared() const { return skeleton_->bss->shared; }

@@ -12,6 +12,7 @@
 #include "kernel/inodes.h"
 #include "kernel/links.h"
 #include "kernel/marker_maps.h"
+#include "kernel/record_queue.h"
 #include "kernel/spec_map.h"
 #include "proctap/error.h"
 #include "proctap/options.h"
@@ -76,7 +77,8 @@ class Programs final : public MarkerMaps, public Inodes {
   [[nodiscard]] Controls controls() const { return Controls(shared()); }
   [[nodiscard]] const wire_settings& settings() const { return settings_; }
   [[nodiscard]] const LinkSupport& link_support() const { return link_support_; }
-  [[nodiscard]] std::size_t largest_record() const;
+  // Only one may be made, and it may not outlive the programs.
+  Result<RecordQueue> open_records();
   [[nodiscard]] const bpf_object& object() const;
   [[nodiscard]] int ring_fd() const;
   [[nodiscard]] int marker_program() const;
@@ -101,7 +103,7 @@ class Programs final : public MarkerMaps, public Inodes {
   BpfMap<std::uint32_t, wire_hits> other_hits_;
   SpecMap<wire_spec> specs_;  // those beyond WIRE_QUICK_SPECS
   SpecMap<wire_filter> filters_;
-  MemoryMap slot_hits_;
+  MemoryMap slot_hits_, batches_;
   Fd scan_link_;
   std::vector<Fd> tracepoint_links_;
 };

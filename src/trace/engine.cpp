@@ -47,8 +47,8 @@ void write_start(emit::Emitter& emitter, Sink& sink) {
 }  // namespace
 
 Engine::Engine(Options options, target::Pid command, std::string command_file,
-               std::unique_ptr<kernel::Programs> programs, kernel::Ring ring, Poller& poller,
-               const std::atomic<bool>& stopping, attach::Choice choice)
+               std::unique_ptr<kernel::Programs> programs, kernel::RecordQueue records,
+               Poller& poller, const std::atomic<bool>& stopping, attach::Choice choice)
     : options_(std::move(options)),
       command_(command),
       command_file_(std::move(command_file)),
@@ -67,7 +67,7 @@ Engine::Engine(Options options, target::Pid command, std::string command_file,
               command_file_),
       lifecycle_(options_, command, processes_, containers_, arming_.address_spaces(),
                  hits_.spans(), stacks_, clock_, emitter_),
-      reader_(options_, std::move(ring), programs_->controls(), processes_, hits_,
+      reader_(options_, std::move(records), programs_->controls(), processes_, hits_,
               arming_.address_spaces(), stacks_, lifecycle_, emitter_),
       sink_wait_(stopping, arming_, emitter_),
       scanner_(options_, *programs_, selector_, processes_, reader_, lifecycle_, sink_wait_,
@@ -90,16 +90,14 @@ Result<std::unique_ptr<Engine>> Engine::create(Options options, target::Pid comm
   auto programs = kernel::Programs::load(
       for_kernel, options.collect || catalog::beam_query(options.markers).any());
   PROCTAP_TRY(programs);
-  const int ring_fd = (*programs)->ring_fd();
-  auto ring =
-      kernel::Ring::map(ring_fd, (*programs)->settings().ring_size, (*programs)->largest_record());
-  PROCTAP_TRY(ring);
-  if (!poller.watch(ring_fd)) return system_error("cannot watch the ring buffer");
+  auto records = (*programs)->open_records();
+  PROCTAP_TRY(records);
+  if (!poller.watch((*programs)->ring_fd())) return system_error("cannot watch the ring buffer");
   auto choice = attach::Choice::parse(options);
   PROCTAP_TRY(choice);
 
   std::unique_ptr<Engine> engine(new Engine(std::move(options), command, std::move(*command_file),
-                                            std::move(*programs), std::move(*ring), poller,
+                                            std::move(*programs), std::move(*records), poller,
                                             stopping, std::move(*choice)));
   auto rules = engine->selector_.compile(engine->options_);
   PROCTAP_TRY(rules);

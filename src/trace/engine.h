@@ -65,7 +65,7 @@ class Engine {
   };
 
   Engine(Options options, target::Pid command, std::string command_file,
-         std::unique_ptr<kernel::Programs> programs, kernel::Ring ring, Poller& poller,
+         std::unique_ptr<kernel::Programs> programs, kernel::RecordQueue records, Poller& poller,
          const std::atomic<bool>& stopping, attach::Choice choice);
   void apply_options();
   void do_chores(std::uint64_t now, bool drained);

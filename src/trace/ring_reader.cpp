@@ -1,11 +1,9 @@
 #include "trace/ring_reader.h"
 
-#include <thread>
-
 namespace proctap::trace {
 namespace {
 
-// An event waits at most this long in a ring that is too empty to wake us.
+// An event waits at most this long in a batch, or in a ring that is too empty to wake us.
 constexpr std::uint64_t kDrainInterval = 40 * kMillisecond;
 // After that long a silence any record wakes us, and only chores are left to wake for.
 constexpr std::uint64_t kIdleWait = 250 * kMillisecond;
@@ -18,21 +16,18 @@ constexpr std::uint64_t kUrgentPatience = 5 * kMillisecond;
 
 bool RingReader::drain(bool forced) {
   const std::uint64_t urgent = controls_.urgent_records();
-  const std::uint64_t end = ring_.produced();
-  peak_ = std::max(peak_, end - ring_.consumed());
+  records_.look();
+  peak_ = std::max(peak_, records_.waiting());
   spaces_.queue_events();
   write_held(false);
-  bool held_back = false;
-  const auto visit = [&](std::string_view record) {
-    held_back = !forced && emitter_.congested();
-    if (!held_back) handle(record);
-    return !held_back;
-  };
-  // A record's writer can be preempted in the middle, though never for long.
-  while (!ring_.drain(end, visit) && !held_back) std::this_thread::yield();
+  const bool drained = records_.drain([&](std::string_view record) {
+    if (!forced && emitter_.congested()) return false;
+    handle(record);
+    return true;
+  });
   spaces_.apply_events();
   write_held(false);
-  if (held_back) return false;
+  if (!drained) return false;
   urgent_handled_ = urgent;
   urgent_seen_ns_ = 0;
   return true;
@@ -68,7 +63,7 @@ emit::SharedStack RingReader::take_stack(std::string_view& record) {
 }
 
 bool RingReader::must_drain(std::uint64_t now) {
-  if (waiting() >= ring_.size() / 16 * 11) return true;
+  if (records_.waiting() >= size() / 16 * 11) return true;
   if (controls_.urgent_records() == urgent_handled_) return false;
   if (urgent_seen_ns_ == 0) urgent_seen_ns_ = now;
   return now - urgent_seen_ns_ > kUrgentPatience;
@@ -79,13 +74,13 @@ RingReader::Sleep RingReader::prepare_sleep(std::uint64_t now, bool drained, boo
   if (sleep.hushed) sleep.longest_ns = std::min(sleep.longest_ns, kHush);
   if (emitter_.holds_events()) sleep.longest_ns = std::min(sleep.longest_ns, kCongestedWait);
   // The ring filled before the programs were told to wake us for that.
-  if (drained && waiting() >= ring_.size() / 16) sleep.longest_ns = 0;
+  if (drained && records_.waiting() >= size() / 16) sleep.longest_ns = 0;
   return sleep;
 }
 
 std::uint64_t RingReader::choose_wakeups(std::uint64_t now, bool drained, bool command_is_held) {
-  const std::uint64_t position = ring_.produced();
-  if (std::exchange(seen_position_, position) != position || !drained) moved_ns_ = now;
+  const std::uint64_t progress = records_.progress();
+  if (std::exchange(seen_progress_, progress) != progress || !drained) moved_ns_ = now;
   if (now - moved_ns_ < kDrainInterval || command_is_held) {
     controls_.set_sleep(drained ? WIRE_DOZING : WIRE_AWAKE);
     return drained ? kDrainInterval : kCongestedWait;

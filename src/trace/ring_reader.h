@@ -1,5 +1,5 @@
-// Takes records from the ring and hands each to the part that it is for. It also knows how long
-// they may wait there: a slow sink has the ring for a buffer.
+// Takes the programs' records and hands each to the part that it is for. It also knows how long
+// they may wait: a slow sink has the ring for a buffer.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,7 @@
 #include "attach/address_spaces.h"
 #include "hits/hits.h"
 #include "kernel/controls.h"
-#include "kernel/ring.h"
+#include "kernel/record_queue.h"
 #include "stacks/stacks.h"
 #include "trace/lifecycle.h"
 
@@ -19,12 +19,12 @@ inline constexpr std::uint64_t kCongestedWait = 2 * kMillisecond;
 
 class RingReader {
  public:
-  RingReader(const Options& options, kernel::Ring ring, kernel::Controls controls,
+  RingReader(const Options& options, kernel::RecordQueue records, kernel::Controls controls,
              process::ProcessTable& processes, hits::Hits& hits, attach::AddressSpaces& spaces,
              stacks::Stacks& stacks, Lifecycle& lifecycle, emit::Emitter& emitter)
       : with_stacks_(options.stack),
         stacks_(stacks),
-        ring_(std::move(ring)),
+        records_(std::move(records)),
         controls_(controls),
         processes_(processes),
         hits_(hits),
@@ -32,7 +32,7 @@ class RingReader {
         lifecycle_(lifecycle),
         emitter_(emitter) {}
 
-  // Handles what is in the ring. Unless `forced`, it stops when the sink is congested. Returns
+  // Handles the records so far. Unless `forced`, it stops when the sink is congested. Returns
   // whether it got to the end. Events may then still be held for their stacks.
   bool drain(bool forced);
   // Writes those of them that are ready, and returns whether none is left.
@@ -52,18 +52,17 @@ class RingReader {
   // Tells the programs what to wake the tracer for. A held command rules out the longest sleep.
   Sleep prepare_sleep(std::uint64_t now, bool drained, bool command_is_held);
 
-  [[nodiscard]] std::uint64_t size() const { return ring_.size(); }
+  [[nodiscard]] std::uint64_t size() const { return records_.size(); }
   // The most bytes that have waited since the last call.
-  std::uint64_t take_peak() { return std::max(std::exchange(peak_, 0), waiting()); }
+  std::uint64_t take_peak() { return std::max(std::exchange(peak_, 0), records_.waiting()); }
 
  private:
-  [[nodiscard]] std::uint64_t waiting() const { return ring_.produced() - ring_.consumed(); }
   emit::SharedStack take_stack(std::string_view& record);
   std::uint64_t choose_wakeups(std::uint64_t now, bool drained, bool command_is_held);
 
   const bool with_stacks_;
   stacks::Stacks& stacks_;
-  kernel::Ring ring_;
+  kernel::RecordQueue records_;
   kernel::Controls controls_;
   process::ProcessTable& processes_;
   hits::Hits& hits_;
@@ -74,7 +73,7 @@ class RingReader {
   std::optional<Error> failure_;
   std::uint64_t peak_ = 0;
   std::uint64_t urgent_handled_ = 0, urgent_seen_ns_ = 0;
-  std::uint64_t seen_position_ = 0, moved_ns_ = 0;  // of the ring's end
+  std::uint64_t seen_progress_ = 0, moved_ns_ = 0;
 };
 
 }  // namespace proctap::trace

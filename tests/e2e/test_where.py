@@ -81,6 +81,18 @@ def test_text_conditions(kept, condition, expected):
     assert kept(notes, "--where", condition).values("args.text") == expected
 
 
+@pytest.mark.parametrize("size", [7, 8, pytest.param(15, marks=pytest.mark.kernel), 16, 17])
+@pytest.mark.parametrize("sign", ["==", "!=", "^="])
+def test_each_byte_of_a_short_text_counts(kept, size, sign):
+    """The first 16 bytes are compared on a way of their own."""
+    wanted = "abcdefghijklmnopq"[:size]
+    texts = [wanted, wanted + "x", wanted[:-1]]
+    texts += [wanted[:place] + "_" + wanted[place + 1:] for place in range(size)]
+    holds = OPERATORS.get(sign, str.startswith)
+    hits = kept([f"0 {text}" for text in texts], "--where", f"text {sign} {wanted}")
+    assert hits.values("args.text") == [text for text in texts if holds(text, wanted)]
+
+
 def test_repeated_options_must_all_hold(kept):
     assert kept(range(5), "--where", "id > 1", "--where", "id < 4").values("args.id") == [2, 3]
 

@@ -100,6 +100,30 @@ TEST_CASE("the kernel's steps judge a marker, and a span at its two ends, as a r
   CHECK(std::min(verdicts[0], verdicts[1]) > 1000);
 }
 
+TEST_CASE("a filter's gate is a condition that every hit must meet, and a number if it can be") {
+  const auto gate_of = [](const std::string& text, std::uint8_t flags = 0) {
+    Filtered marker("m", {{"n"}, {"s", ArgType::str}, {"far"}});
+    marker.spec.wire.flags = flags;
+    marker.spec.wire.args[1].flags = WIRE_ARG_TEXT | WIRE_ARG_TERMINATED;
+    marker.spec.wire.args[2].flags = WIRE_ARG_MEMORY | WIRE_ARG_INDIRECT;
+    Filters filters(expression_of(text), 64, [](const Error&) {});
+    REQUIRE(filters.add_to(marker.spec, std::nullopt));
+    encode_shortcuts(marker.spec);
+    const wire_gate& gate = marker.spec.wire.gate;
+    return std::tuple<int, int, int>(gate.kind, gate.length, gate.rejects & 7);
+  };
+  constexpr std::tuple<int, int, int> kNone;
+  CHECK(gate_of("s == a && far > 1 && n > 1") ==
+        std::tuple(WIRE_SIGNED_GATE, 0, WIRE_LESS | WIRE_EQUAL));
+  CHECK(gate_of("s == abc") == std::tuple(WIRE_TEXT_GATE, 4, WIRE_LESS | WIRE_GREATER));
+  CHECK(gate_of("any != abc") == std::tuple(WIRE_TEXT_GATE, 4, WIRE_EQUAL));
+  CHECK(gate_of("s ^= abcdefghijklmnopq") == std::tuple(WIRE_TEXT_GATE, 16, WIRE_LESS));
+  for (const char* text : {"s != abcdefghijklmnop", "s *= a", "n > 1 || s == a", "far > 1"}) {
+    CHECK_MESSAGE(gate_of(text) == kNone, text);
+  }
+  CHECK(gate_of("n > 1", WIRE_STARTS_SPAN) == kNone);
+}
+
 TEST_CASE("the largest expression on the largest span fits the kernel's steps") {
   std::string text = "any == a";
   for (std::size_t i = 1; i < where::kMostConditions; ++i) text += " || any != a";
