@@ -84,6 +84,12 @@ bool is_own_long_nop(std::string_view code, std::uint64_t address) {
   return !code.empty() && leading_nop(code, Arch::x86_64).empty();
 }
 
+// The kernel refuses a probe on a 10-byte nop that lies in two pages.
+bool long_nop_fits_in_page(std::uint64_t offset) {
+  constexpr std::uint64_t kX86Page = 4096;
+  return offset % kX86Page + kX86LongNop.size() <= kX86Page;
+}
+
 // Turns the notes of one file into sites.
 class SiteReader {
  public:
@@ -203,7 +209,8 @@ class SiteReader {
     if (nop.empty() || file_.load_holding(site.address, nop.size(), PF_X) != load) return no_nop();
     if (result_.arch == Arch::arm64) return site.offset % nop.size() == 0 ? Result<>() : no_nop();
     if (nop.size() > 1) return fit_long_nop(site, nop);
-    site.long_nop_follows = is_own_long_nop(code.substr(1), site.address + 1);
+    site.long_nop_follows =
+        is_own_long_nop(code.substr(1), site.address + 1) && long_nop_fits_in_page(site.offset + 1);
     return {};
   }
 

@@ -3,8 +3,11 @@
 import base64
 import os
 import struct
+import zlib
 
 import pytest
+
+from harness import REPO
 
 pytestmark = [pytest.mark.portable, pytest.mark.kernel]
 
@@ -221,3 +224,20 @@ if os.uname().machine == "x86_64":
         hits = proctap.record("-m", "test:*", "--", program).of("marker")
         assert [(hit["name"], hit["args"]["arg1"]) for hit in hits] == [
             (name, count) for count in (-1, 0, 1) for name in ("own", "padded")]
+
+    def test_markers_with_long_nops_fire_wherever_they_lie_in_a_page(proctap, programs):
+        header, starts = REPO / "scripts/long-nop/sys/sdt.h", range(4080, 4096)
+        sites = "".join(f'__asm__ volatile(".balign 4096\\n.nops {start}");\n'
+                        f"STAP_PROBE2(test, at, {start}, count);\n"
+                        '__asm__ volatile("clc");\n' for start in starts)
+        program = programs.build("page_ends.c", "-O2", f"-I{header.parent.parent}", text=f"""
+            // The cache must see a change of the header: {zlib.crc32(header.read_bytes())}
+            #include <sys/sdt.h>
+            int count;
+            int main(void) {{
+              for (count = 0; count < 3; ++count) {{ {sites} }}
+            }}""")
+        assert program.read_bytes().count(bytes.fromhex("90662e0f1f840000000000f8")) == len(starts)
+        hits = proctap.record("-m", "test:*", "--", program).of("marker")
+        assert [tuple(hit["args"].values()) for hit in hits] == [
+            (start, count) for count in range(3) for start in starts]
