@@ -22,7 +22,7 @@ bpf_compile = [clang, bpf_flags, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o
 bpf_objects = []
 foreach unit : [
   'shared/common', 'shared/inquire', 'hold/hold',
-  'marker/marker', 'marker/send', 'marker/memory', 'marker/filter', 'marker/spans', 'marker/stack', 'marker/stats',
+  'marker/marker', 'marker/send', 'marker/memory', 'marker/literals', 'marker/filter', 'marker/spans', 'marker/stack', 'marker/stats',
   'marker/stats_keys', 'marker/calls', 'marker/statements', 'marker/beam', 'marker/beam_ids', 'marker/io', 'marker/io_texts',
 ]
   name = unit.split('/')[1]

@@ -75,14 +75,29 @@ static __always_inline long copy_from_window(struct hit* hit, char* to, __u64 ad
   return at - 8 + ((((zeros - 1) & ~zeros & ones) * ones) >> 56);
 }
 
+// Returns what bpf_probe_read_user_str would, or 0 if the text is not in the executable.
+static __always_inline long copy_from_literals(struct hit* hit, char* to, __u64 address) {
+  const __u64 version = version_of_literals(address, hit->incarnation);
+  if (!version) return 0;
+  const struct literal* literal = place_of_literal(&hit->literals, address);
+  if (literal->address != address || hit->literals.version != version ||
+      hit->literals.tgid != hit->header.tgid) {
+    return read_literal(hit->slot, address, version);
+  }
+  copy_literal_words((__u64*)to, literal->words);
+  return literal->size;
+}
+
 static __always_inline void append_marker_text(struct hit* hit, const struct wire_arg* arg,
                                                __u64 position) {
   hit->text_at[position] = hit->used;
   long size = 0;
   if (arg->flags & WIRE_ARG_TERMINATED) {
     char* text = payload_at(hit, hit->used) + sizeof(__u32);
-    if (settings.max_string >= SHORT_TEXT)
-      size = copy_from_window(hit, text, hit->values[position]);
+    if (settings.max_string >= SHORT_TEXT) {
+      size = copy_from_window(hit, text, hit->values[position])
+                 ?: copy_from_literals(hit, text, hit->values[position]);
+    }
     // One byte more than is kept tells a text that fits from one that does not.
     if (!size)
       size = bpf_probe_read_user_str(text, settings.max_string + 2, (void*)hit->values[position]);

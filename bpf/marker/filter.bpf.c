@@ -35,7 +35,8 @@ static long search_round(__u32 round, struct search* search) {
   const struct wire_condition* condition = search->condition;
   const __u64 mask = condition->value >= 8 ? ~0ULL : (1ULL << 8 * condition->value) - 1;
   const char* text = (const char*)words_at(hit, hit->scan.at);
-  for (__u64 i = 0; i < PLACES_A_ROUND; i++) {
+  const __u64 places = hit->scan.end - hit->scan.at;
+  for (__u64 i = 0; i < PLACES_A_ROUND && i < places; i++) {
     if ((*(const __u64*)(text + i) & mask) != condition->words[0]) continue;
     if (has_text_at(hit->slot, condition, hit->scan.at + i)) {
       hit->scan.at += i;

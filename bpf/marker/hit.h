@@ -7,6 +7,7 @@
 
 #include "beam.h"
 #include "io.h"
+#include "literals.h"
 #include "shared/batch_wire.h"
 #include "shared/common.h"
 #include "shared/stack_wire.h"
@@ -33,6 +34,7 @@ struct hit {
   __u64 word;             // the last that was read of a call's frame
   __u64 lowest, highest;  // addresses of texts on the stack; equal if there is no window
   char window[WINDOW];
+  struct literals literals;
   struct wire_span_key key;
   struct wire_open_span open;
   struct {

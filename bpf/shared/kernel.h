@@ -19,6 +19,7 @@
 #define EBUSY 16
 #define EEXIST 17
 #define SMALLEST_PAGE 4096
+#define VM_WRITE 2
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -124,6 +125,13 @@ struct mm_struct {
   unsigned long arg_start, arg_end, env_start, env_end, hiwater_rss;
   unsigned long start_code, end_code, start_data, end_data, start_stack;
   unsigned long saved_auxv[1];
+  struct {
+    unsigned int sequence;
+  } mm_lock_seq;
+};
+
+struct mm_struct___before_6_14 {
+  int mm_lock_seq;
 };
 
 struct upid {

@@ -36,7 +36,7 @@ enum wire_limit {
   WIRE_SPAN_KEYS = 8,
   WIRE_SLOTS = 1024,
   WIRE_PROCESS_WORKSPACE = 64 * 1024,  // what a process slot needs besides argv
-  WIRE_HIT_WORKSPACE = 3072,           // what a marker slot needs besides strings
+  WIRE_HIT_WORKSPACE = 3584,           // what a marker slot needs besides strings
 };
 
 // ---- Records in the ring, and from the scan ----

@@ -6,7 +6,7 @@ import struct
 
 import pytest
 
-from harness import process_status, wait_until
+from harness import parse_events, process_status, wait_until
 
 TEXT = "test:text(text:str, after:int)"
 
@@ -149,3 +149,14 @@ def test_neighbours_on_the_stack_are_each_read_whole(proctap, programs, workdir,
         assert [(value, hit.get("partial", {}).get(f"args.{name}"))
                 for name, value in hit["args"].items()] == [
             expected(stack, place) for place in places], places
+
+
+@pytest.mark.kernel
+@pytest.mark.portable
+def test_a_literal_that_changes_is_read_again(proctap, root, programs):
+    first, second = (programs.build("literals.c", "-no-pie", f'-DWORD="{word}"', name=word)
+                     for word in ("one", "two"))
+    run = proctap.run("trace", "-m", "test:text(text:str)", "--", first, second)
+    fired = run.stderr.splitlines()
+    assert run.returncode == 0 and {"one", "two", "writable", "second"} <= set(fired)
+    assert parse_events(run.stdout.encode()).of("marker").values("args.text") == fired
