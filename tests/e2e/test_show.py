@@ -193,6 +193,18 @@ def test_the_sliver_that_ends_each_run_has_no_rate(proctap, tmp_path):
     assert [line.split()[1] for line in lines if line.endswith("db:read")] == ["7.0", "-"] * 2
 
 
+def test_a_sliver_is_judged_by_the_intervals_of_its_own_job(proctap, tmp_path):
+    run = Recording()
+    for job, at, interval in [("slow", 10_000, 10_000), ("fast", 10_001, 100),
+                              ("fast", 10_101, 100), ("slow", 10_181, 181), ("fast", 10_182, 81)]:
+        run.add("stats", at * MS, job=job, provider="db", name="read", interval_ns=interval * MS,
+                count=81)
+    lines = output_of(proctap, "show", run.end(11 * SECOND).save(tmp_path / "a")).splitlines()
+    assert [line.split()[1] for line in lines if line.endswith("db:read")] == [
+        "8.1", "810", "810", "-", "1000"]
+    assert sum("stats for the last" in line for line in lines) == 5
+
+
 def test_output_is_private_and_never_the_input(proctap, tmp_path):
     path = build().save(tmp_path / "a")
     assert output_of(proctap, "show", "--format", "json", "-o", tmp_path / "b", path) == ""

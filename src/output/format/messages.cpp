@@ -150,21 +150,23 @@ void Messages::append(Buffer& out, const event::Span& span) {
   append_stack(out << '\n', span.marker.stack, span.marker.stack_truncated);
 }
 
-// A sliver is less than half of any interval before it, or of 100 ms if there was none.
+// A sliver is less than half of any interval of its job before it, or of 100 ms if there was none.
 bool StatsTable::begins_table(const Event& event) {
   const auto& stats = std::get<event::Stats>(event.body);
-  const bool same_interval =
-      event.boot_ns - begun_ns_ <= stats.interval_ns / 2 && shortest_ns_ != 0;
+  if (event.job != job_) interrupt();
+  job_ = event.job;
+  auto& [is_sliver, begun_ns, shortest_ns] = by_job_[job_];
+  const bool same_interval = event.boot_ns - begun_ns <= stats.interval_ns / 2 && shortest_ns != 0;
   const bool has_sum = !stats.sum_of.empty();
   if (open_ && same_interval && of_spans_ == stats.is_span && of_sums_ == has_sum) return false;
   if (!same_interval) {
-    is_sliver_ = stats.interval_ns < (shortest_ns_ != 0 ? shortest_ns_ : 100 * kMillisecond) / 2;
-    if (shortest_ns_ == 0 || stats.interval_ns < shortest_ns_) shortest_ns_ = stats.interval_ns;
+    is_sliver = stats.interval_ns < (shortest_ns != 0 ? shortest_ns : 100 * kMillisecond) / 2;
+    if (shortest_ns == 0 || stats.interval_ns < shortest_ns) shortest_ns = stats.interval_ns;
   }
   open_ = true;
   of_spans_ = stats.is_span;
   of_sums_ = has_sum;
-  begun_ns_ = event.boot_ns;
+  begun_ns = event.boot_ns;
   return true;
 }
 
@@ -177,8 +179,9 @@ void StatsTable::append_heading(Buffer& out, const event::Stats& stats) {
 void StatsTable::append_row(Buffer& out, const event::Stats& stats) const {
   const double seconds = static_cast<double>(std::max<std::uint64_t>(stats.interval_ns, 1)) / 1e9;
   const double rate = static_cast<double>(stats.count) / seconds;
-  out << fmt::format("{:>12} {:>10}", stats.count,
-                     is_sliver_ ? "-" : fmt::format("{:.{}f}", rate, rate < 100 ? 1 : 0));
+  out << fmt::format(
+      "{:>12} {:>10}", stats.count,
+      by_job_.at(job_).is_sliver ? "-" : fmt::format("{:.{}f}", rate, rate < 100 ? 1 : 0));
   if (!stats.sum_of.empty()) out << fmt::format(" {:>14}", stats.sum);
   if (stats.is_span) {
     for (const std::uint64_t ns : {stats.p50_ns, stats.p99_ns, stats.sum_ns}) {

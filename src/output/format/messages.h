@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -55,11 +56,17 @@ class StatsTable {
   void append_row(Buffer& out, const event::Stats& stats) const;
 
  private:
+  // Each job has intervals of its own.
+  struct Intervals {
+    bool is_sliver = false;  // the last is too short for a rate to mean anything
+    std::uint64_t begun_ns = 0;
+    std::uint64_t shortest_ns = 0;
+  };
+
   bool open_ = false;
   bool of_spans_ = false, of_sums_ = false;
-  bool is_sliver_ = false;  // the interval is too short for a rate to mean anything
-  std::uint64_t begun_ns_ = 0;
-  std::uint64_t shortest_ns_ = 0;  // of the intervals so far
+  std::string job_;  // of the last row
+  std::map<std::string, Intervals> by_job_{{job_, {}}};
 };
 
 }  // namespace proctap::output
