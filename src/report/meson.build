@@ -25,7 +25,7 @@ report_lib = static_library(
   'read/decoder.cpp', 'read/inputs.cpp', 'read/json.cpp', 'read/line_reader.cpp',
   'read/marker_table.cpp', 'read/progress.cpp', 'read/recording.cpp', 'read/seen_lines.cpp',
   'read/choice.cpp', 'read/holes.cpp', 'read/running.cpp', 'read/slice.cpp', 'read/window.cpp',
-  'read/unpacker.cpp',
+  'read/damaged_files.cpp', 'read/unpacker.cpp',
   'model/connections.cpp', 'model/erlang.cpp', 'model/event_values.cpp', 'model/findings.cpp',
   'model/gaps.cpp', 'model/markers.cpp', 'model/processes.cpp', 'model/runs.cpp', 'model/sample.cpp',
   'model/self_time.cpp', 'model/stacks.cpp',

@@ -224,6 +224,25 @@ def test_a_corrupt_frame_costs_only_its_own_lines(proctap, path):
     assert "altered" not in errors
 
 
+@pytest.mark.parametrize("since, until, damaged", [
+    (10, 90, 0), (90, 110, 1), (140, 160, 1), (210, 290, 0), (290, 310, 1), (410, 490, 0),
+    (190, 310, 2)])
+def test_a_slice_counts_only_the_damage_that_may_be_of_its_time(proctap, path, since, until,
+                                                                damaged):
+    """The first file lacks the ticks from 100 ms to 200, and the second those from 300 to 400."""
+    recording = ticks(500)
+    frames = [zstd(recording.bytes(*part))
+              for part in [(0, 102), (102, 202), (202, 252), (252, 302), (302, 402), (402,)]]
+    files = {Path(f"{path}.2"): frames[0] + flipped(frames[1], len(frames[1]) // 2) + frames[2],
+             Path(f"{path}.1"): frames[3] + frames[4][:20], path: frames[5]}
+    for file, data in files.items():
+        file.write_bytes(data)
+    child = proctap.run("report", "--json", "--since", f"+{since}ms", "--until", f"+{until}ms",
+                        *files)
+    assert json.loads(child.stdout)["loss"]["damaged_files"] == damaged
+    assert f"{path}.2 is corrupt" in child.stderr and f"{path}.1 is cut short" in child.stderr
+
+
 @pytest.mark.parametrize("spoil", [lambda data: flipped(data, len(data) // 2),
                                    lambda data: flipped(data, 0),
                                    lambda data: bytes(64) + data[64:]],

@@ -28,6 +28,7 @@ constexpr std::array kEncodings{
 };
 
 std::string_view stripped(std::string_view line) {
+  if (line.starts_with('{') && line.ends_with('}')) return line;
   constexpr std::string_view kPadding = " \t\r\0"sv;
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
@@ -66,6 +67,7 @@ Result<> LineReader::fill() {
   const Result<Unpacker::Piece> piece = source_.next();
   PROCTAP_TRY(piece);
   if (piece->follows_hole) {
+    has_hole_ = true;
     buffer_.clear();
     skipping_ = !piece->text.starts_with(R"({")");
   }
@@ -83,7 +85,8 @@ bool LineReader::skip_if_damaged() {
 
 Result<TextLine> LineReader::next() {
   while (!ended_ || start_ < buffer_.size()) {
-    const std::size_t stop = std::min(buffer_.find('\n', searched_), buffer_.size());
+    const std::size_t stop =
+        std::min(std::string_view(buffer_).find('\n', searched_), buffer_.size());
     const bool whole = stop < buffer_.size() || ended_;
     const std::string_view line = std::string_view(buffer_).substr(start_, stop - start_);
     if (!whole && line.size() <= kMaxLineBytes) {

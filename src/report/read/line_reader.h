@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "proctap/error.h"
 #include "report/read/unpacker.h"
@@ -39,6 +40,9 @@ class LineReader {
   // over. After false, reading cannot go on.
   bool skip_if_damaged();
 
+  // Whether next() has passed over damage since this was last asked.
+  bool take_hole() { return std::exchange(has_hole_, false); }
+
   [[nodiscard]] Damage damage() const { return source_.damage(); }
   [[nodiscard]] std::uint64_t bytes_read() const { return source_.bytes_read(); }
 
@@ -52,6 +56,7 @@ class LineReader {
   std::uint64_t number_ = 0;
   bool has_begun_ = false;
   bool ended_ = false;
+  bool has_hole_ = false;
   bool skipping_ = false;  // the rest of a line that was too long, or whose start is missing
 };
 

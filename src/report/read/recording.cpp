@@ -9,6 +9,7 @@
 #include "base/diagnostics.h"
 #include "base/errors.h"
 #include "proctap/event.h"
+#include "report/read/damaged_files.h"
 #include "report/read/decoder.h"
 #include "report/read/inputs.h"
 #include "report/read/line_reader.h"
@@ -47,8 +48,8 @@ void ignore_first_interrupt() {
 
 class Reading {
  public:
-  Reading(const Source& source, LineSink& sink, std::optional<std::uint64_t> size)
-      : source_(source), sink_(sink), progress_(size) {}
+  Reading(const Source& source, LineSink& sink, Window window, std::optional<std::uint64_t> size)
+      : source_(source), sink_(sink), progress_(size), damaged_(window) {}
 
   Result<> read(const Input& input) {
     name_ = input.name;
@@ -58,11 +59,13 @@ class Reading {
       if (!input.size && !reader.has_line()) sink_.flush();
       const Result<TextLine> line = reader.next();
       if (!line) return line.error().within(name_);
+      if (reader.take_hole()) damaged_.add_hole();
       if (line->kind == TextLine::Kind::end) break;
       if (Result<> taken = take(*line); !taken && !reader.skip_if_damaged()) return taken;
       if (source_.shows_progress) progress_.show(bytes_before_ + reader.bytes_read(), events_);
     }
     bytes_before_ += reader.bytes_read();
+    damaged_.end_file(reader.damage());
     if (reader.damage()) tell_of(reader.damage());
     return judge_cut_line(true);
   }
@@ -70,12 +73,12 @@ class Reading {
   [[nodiscard]] std::uint64_t events() const { return events_; }
   ReadTotals totals() {
     totals_.missing_lines = seen_.missing();
+    totals_.damaged_files = damaged_.count();
     return totals_;
   }
 
  private:
   void tell_of(Damage damage) {
-    ++totals_.damaged_files;
     progress_.clear();
     print_warning({fmt::format("{} is {}", name_, damage.is_corrupt ? "corrupt" : "cut short"),
                    damage.gave_unchecked
@@ -106,6 +109,7 @@ class Reading {
           "read it with a newer proctap"};
     }
     has_events_ = true;
+    if (event) damaged_.add_event(event->unix_ns);
     const bool changes_run = start != nullptr && seen_.switch_to_run(start->run_id);
     const bool seen = seq && !seen_.add(*seq);
     if (seen && !changes_run) return {};
@@ -158,6 +162,7 @@ class Reading {
   JsonParser parser_;
   Decoder decoder_;
   SeenLines seen_;
+  DamagedFiles damaged_;
   ReadTotals totals_;
   std::uint64_t events_ = 0;
   std::string name_;
@@ -181,8 +186,8 @@ class EventsOnly final : public LineSink {
 };
 
 Result<ReadTotals> read_inputs(const Source& source, const std::vector<Input>& inputs,
-                               LineSink& sink) {
-  Reading reading(source, sink, total_size(inputs));
+                               Window window, LineSink& sink) {
+  Reading reading(source, sink, window, total_size(inputs));
   for (const Input& input : inputs) PROCTAP_TRY(reading.read(input));
   if (reading.events() == 0) {
     return Error{fmt::format("there are no proctap events in {}",
@@ -198,12 +203,12 @@ Result<ReadTotals> read_recording(const Source& source, LineSink& sink) {
   Result<std::vector<Input>> inputs = open_inputs(source.files);
   PROCTAP_TRY(inputs);
   if (std::ranges::any_of(*inputs, &Input::is_pipe)) ignore_first_interrupt();
-  if (source.filter.is_empty()) return read_inputs(source, *inputs, sink);
+  if (source.filter.is_empty()) return read_inputs(source, *inputs, Window(), sink);
 
   const Result<Window> window = window_of(source.filter, *inputs);
   PROCTAP_TRY(window);
   Slice slice(source.filter, *window, sink);
-  Result<ReadTotals> totals = read_inputs(source, *inputs, slice);
+  Result<ReadTotals> totals = read_inputs(source, *inputs, *window, slice);
   if (!totals || sink.closed()) return totals;
   PROCTAP_TRY(slice.finish());
   totals->missing_lines = slice.missing_lines();
