@@ -17,9 +17,6 @@
 #include "usdt/nops.h"
 #include "usdt/operand_parser.h"
 
-#define RULE(condition) \
-  if (!(condition)) return #condition
-
 #define RULES_OF(call) \
   if (const std::string_view broken = (call); !broken.empty()) return broken
 

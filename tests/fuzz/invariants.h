@@ -3,6 +3,9 @@
 
 #include <string_view>
 
+#define RULE(condition) \
+  if (!(condition)) return #condition
+
 namespace proctap::invariants {
 
 // Each returns the first rule that `input` breaks, or an empty string.
@@ -11,5 +14,6 @@ std::string_view of_operands(std::string_view input);
 std::string_view of_pattern(std::string_view input);
 std::string_view of_function_pattern(std::string_view input);  // or a bare expression
 std::string_view of_catalog(std::string_view input);
+std::string_view of_recorded_line(std::string_view input);
 
 }  // namespace proctap::invariants

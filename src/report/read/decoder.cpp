@@ -16,6 +16,8 @@
 #include "base/signal_name.h"
 #include "base/value_text.h"
 #include "report/read/marker_table.h"
+#include "report/read/members.h"
+#include "report/short_text.h"
 
 namespace proctap::report {
 namespace {
@@ -56,12 +58,32 @@ class TimeParser {
   std::int64_t second_ns_ = 0;
 };
 
+// The start time in a `proc_id`. A line is most often of the same process as the one before.
+class IdParser {
+ public:
+  // An id that has been rewritten into another form still tells processes apart, by its hash.
+  std::uint64_t start_of(std::string_view id) {
+    if (id != last_id_) {
+      last_id_ = id;
+      const std::optional<std::uint64_t> start = parse_number(id.substr(id.find('-') + 1));
+      last_start_ = start ? *start : std::hash<std::string_view>()(id);
+    }
+    return last_start_;
+  }
+
+ private:
+  std::string last_id_;
+  std::uint64_t last_start_ = 0;
+};
+
 }  // namespace
 
 // What an event's views refer to, beside the parsed line.
 struct Decoder::Storage {
+  Members line, object;  // the latter of an object in the line
   MarkerTable markers;
   TimeParser times;
+  IdParser ids;
   std::forward_list<std::string> texts;
   std::forward_list<std::vector<std::string_view>> lists;
   std::vector<std::string_view> argv;
@@ -76,10 +98,15 @@ struct Decoder::Storage {
 namespace {
 
 // The `line` of visit_fields() that fills an event in. It keeps the first fault and goes on.
+// What a hit needs is inlined, so that the names of its fields are constants to Members.
 class FieldReader {
  public:
-  FieldReader(const Json& json, std::string_view type, Decoder::Storage& storage)
-      : json_(&json), partial_(json["partial"]), raw_(json["raw"]), type_(type), storage_(storage) {
+  FieldReader(std::string_view type, Decoder::Storage& storage)
+      : json_(&storage.line),
+        partial_(storage.line["partial"]),
+        raw_(storage.line["raw"]),
+        type_(type),
+        storage_(storage) {
     storage_.texts.clear();
     storage_.lists.clear();
   }
@@ -87,7 +114,7 @@ class FieldReader {
   std::optional<Error>& fault() { return fault_; }
 
   template <std::unsigned_integral Count>
-  void field(std::string_view name, Count& member, FieldFlags flags = 0) {
+  [[gnu::always_inline]] void field(std::string_view name, Count& member, FieldFlags flags = 0) {
     member = static_cast<Count>(
         (flags & kDuration) != 0
             ? number(name, flags, kMaxNanoseconds, "a number of nanoseconds")
@@ -96,12 +123,13 @@ class FieldReader {
       member = static_cast<Count>(kUnknownAmount);
   }
 
-  void field(std::string_view name, std::int32_t& id, FieldFlags flags = 0) {
+  [[gnu::always_inline]] void field(std::string_view name, std::int32_t& id, FieldFlags flags = 0) {
     id = static_cast<std::int32_t>(
         number(name, flags, std::numeric_limits<std::int32_t>::max(), "a process or thread id"));
   }
 
-  void field(std::string_view name, std::int64_t& unix_ns, FieldFlags flags = 0) {
+  [[gnu::always_inline]] void field(std::string_view name, std::int64_t& unix_ns,
+                                    FieldFlags flags = 0) {
     constexpr std::string_view kExpected = "an RFC 3339 time from 1970 to 2100";
     const Json& value = find(name, flags, Kind::string, kExpected);
     if (value.is_null()) return;
@@ -110,12 +138,14 @@ class FieldReader {
     unix_ns = time.value_or(0);
   }
 
-  void field(std::string_view name, bool& flag, FieldFlags flags = 0) {
+  [[gnu::always_inline]] void field(std::string_view name, bool& flag, FieldFlags flags = 0) {
     flag = find(name, flags, Kind::boolean, "true or false").is_true();
   }
 
-  void field(std::string_view name, std::string_view& text, FieldFlags flags = 0) {
-    text = original(find(name, flags, Kind::string, "a string"), raw_[path_of(name)]);
+  [[gnu::always_inline]] void field(std::string_view name, std::string_view& text,
+                                    FieldFlags flags = 0) {
+    const Json& value = find(name, flags, Kind::string, "a string");
+    text = raw_.is_null() ? value.text() : original(value, raw_[path_of(name)]);
   }
 
   void field(std::string_view name, Text& text, FieldFlags flags = 0) {
@@ -142,11 +172,12 @@ class FieldReader {
   }
 
   void object(std::string_view name, auto& member) {
-    const Json* const line = std::exchange(json_, &find(name, 0, Kind::object, "an object"));
+    storage_.object.index(find(name, 0, Kind::object, "an object"));
+    json_ = &storage_.object;
     object_ = name;
     visit_fields(*this, member);
     object_ = {};
-    json_ = line;
+    json_ = &storage_.line;
   }
 
   void signed_count(std::string_view name, std::int64_t& count) {
@@ -159,7 +190,7 @@ class FieldReader {
     address = parse_address(find(name, 0, Kind::string, "a string").text());
   }
 
-  void stack(std::span<const Frame>& frames, bool& truncated) {
+  [[gnu::always_inline]] void stack(std::span<const Frame>& frames, bool& truncated) {
     const std::string_view path = path_of("stack");
     storage_.frames.clear();
     for (const Json& frame : find("stack", 0, Kind::array, "an array")) add_frame(frame, path);
@@ -222,20 +253,17 @@ class FieldReader {
   bool has(std::string_view name, bool& flag) const { return flag = !member_named(name).is_null(); }
 
   template <typename T>
-  bool has(std::string_view name, std::optional<T>& member) const {
+  [[gnu::always_inline]] bool has(std::string_view name, std::optional<T>& member) const {
     if (!member_named(name).is_null()) member = T{};
     return member.has_value();
   }
 
   static void derived(std::string_view /*name*/, const auto& /*value*/) {}
 
-  // An id that has been rewritten into another form still tells processes apart, by its hash.
-  void process_id(std::string_view name, std::int32_t /*pid*/, std::uint64_t& start_ns,
-                  FieldFlags flags) {
+  [[gnu::always_inline]] void process_id(std::string_view name, std::int32_t /*pid*/,
+                                         std::uint64_t& start_ns, FieldFlags flags) {
     const std::string_view id = find(name, flags, Kind::string, "a string").text();
-    if (id.empty()) return;
-    const std::optional<std::uint64_t> start = parse_number(id.substr(id.find('-') + 1));
-    start_ns = start ? *start : std::hash<std::string_view>()(id);
+    if (!id.empty()) start_ns = storage_.ids.start_of(id);
   }
 
   void thread(Process& process, std::int32_t& tid) {
@@ -271,38 +299,44 @@ class FieldReader {
     const std::string_view module = find("module", 0, Kind::string, "a string").text();
     marker.info = &storage_.markers.find_or_add(provider, name, module, args);
     storage_.args.clear();
-    for (const Json& value : args) storage_.args.push_back(argument(value));
+    for (const Json& value : args) read_argument(value, storage_.args.emplace_back());
     marker.args = storage_.args;
     stack(marker.stack, marker.stack_truncated);
   }
 
  private:
-  [[nodiscard]] const Json& member_named(std::string_view name) const { return (*json_)[name]; }
+  [[nodiscard, gnu::always_inline]] const Json& member_named(std::string_view name) const {
+    return (*json_)[name];
+  }
 
   // A field's name in `partial`, in `raw` and in errors.
   std::string_view path_of(std::string_view name) {
     return object_.empty() ? name : keep(fmt::format("{}.{}", object_, name));
   }
 
-  void refuse(std::string_view name, std::string_view expected) {
+  [[gnu::cold]] void refuse(std::string_view name, std::string_view expected) {
     if (!fault_) fault_ = Error{fmt::format("\"{}\" is not {}", path_of(name), expected)};
   }
 
+  [[gnu::cold]] void refuse_lack_of(std::string_view name) {
+    if (!fault_) fault_ = Error{fmt::format("this {} has no \"{}\"", type_, name)};
+  }
+
   // A member of the line that is of `kind`, or else a null value.
-  const Json& find(std::string_view name, FieldFlags flags, Kind kind, std::string_view expected) {
-    static const Json absent;
+  [[gnu::always_inline]] const Json& find(std::string_view name, FieldFlags flags, Kind kind,
+                                          std::string_view expected) {
     const Json& value = member_named(name);
     if (value.kind() == kind) return value;
     if (!value.is_null()) {
       refuse(name, expected);
-    } else if ((flags & kRequired) != 0 && !fault_) {
-      fault_ = Error{fmt::format("this {} has no \"{}\"", type_, name)};
+    } else if ((flags & kRequired) != 0) {
+      refuse_lack_of(name);
     }
-    return absent;
+    return Json::kAbsent;
   }
 
-  std::uint64_t number(std::string_view name, FieldFlags flags, std::uint64_t most,
-                       std::string_view expected) {
+  [[gnu::always_inline]] std::uint64_t number(std::string_view name, FieldFlags flags,
+                                              std::uint64_t most, std::string_view expected) {
     const std::uint64_t value = find(name, flags, Kind::natural, expected).natural();
     if (value > most) refuse(name, expected);
     return std::min(value, most);
@@ -342,14 +376,18 @@ class FieldReader {
     return reason == "unsupported" ? ValueState::unsupported : ValueState::null;
   }
 
-  Value argument(const Json& value) {
-    if (value.kind() > Kind::string) return {ValueState::whole, 0, keep(value.display())};
-    if (value.is_whole_real()) {
-      return {ValueState::whole,
-              std::bit_cast<std::uint64_t>(static_cast<double>(value.natural()))};
+  void read_argument(const Json& value, Value& argument) {
+    if (value.kind() > Kind::string) {
+      argument.text = keep(value.display());
+    } else if (value.is_whole_real()) {
+      argument.bits = std::bit_cast<std::uint64_t>(static_cast<double>(value.natural()));
+    } else if (partial_.is_null()) {
+      argument = {value.is_null() ? ValueState::null : ValueState::whole, value.bits(),
+                  value.text()};
+    } else {
+      const std::string name = fmt::format("args.{}", value.key());
+      argument = {state_of(value, name), value.bits(), original(value, raw_[name])};
     }
-    const std::string name = partial_.is_null() ? "" : fmt::format("args.{}", value.key());
-    return {state_of(value, name), value.bits(), original(value, raw_[name])};
   }
 
   void add_frame(const Json& frame, std::string_view path) {
@@ -364,7 +402,7 @@ class FieldReader {
                                frame["inlined"].is_true()});
   }
 
-  const Json* json_;         // the line, or the object in it that is being read
+  const Members* json_;      // the line, or the object in it that is being read
   std::string_view object_;  // the name of that object
   const Json& partial_;
   const Json& raw_;
@@ -374,13 +412,18 @@ class FieldReader {
 };
 
 template <typename Body>
-constexpr EventBody empty_body(EventTypeOf<Body> /*row*/) {
-  return Body{};
+void empty_as(EventBody& body) {
+  body.emplace<Body>();
+}
+
+template <typename Body>
+constexpr auto emptier_of(EventTypeOf<Body> /*row*/) {
+  return &empty_as<Body>;
 }
 
 // Indexed as kEventNames.
-constexpr auto kEmptyBodies =
-    std::apply([](auto... rows) { return std::array{empty_body(rows)...}; }, kEventTable);
+constexpr auto kEmptiers =
+    std::apply([](auto... rows) { return std::array{emptier_of(rows)...}; }, kEventTable);
 
 }  // namespace
 
@@ -389,16 +432,27 @@ Decoder::~Decoder() = default;
 
 Result<const Line*> Decoder::decode(const Json& json) {
   if (json.kind() != Kind::object) return Error{"it is not a JSON object"};
-  if (json["type"].kind() != Kind::string) return Error{"it has no \"type\""};
-  const std::string_view name = json["type"].text();
-  line_.event.reset();
-  line_.seq = json["seq"].optional_natural();
+  Members& members = storage_->line;
+  members.index(json);
+  const Json& type = members["type"];
+  if (type.kind() != Kind::string) return Error{"it has no \"type\""};
+  const std::string_view name = type.text();
+  line_.seq = members["seq"].optional_natural();
   line_.schema = 0;
-  const auto type = std::ranges::find(kEventNames, name);
-  if (type == kEventNames.end()) return &line_;
+  std::size_t index = line_.event ? line_.event->body.index() : 0;
+  if (!same_text(name, kEventNames.at(index))) {
+    index = std::ranges::find(kEventNames, name) - kEventNames.begin();
+  }
+  if (index == kEventNames.size()) {
+    line_.event.reset();
+    return &line_;
+  }
 
-  Event& event = line_.event.emplace(Event{0, 0, kEmptyBodies.at(type - kEventNames.begin())});
-  FieldReader reader(json, name, *storage_);
+  // The largest body is several times the size of a hit, so the event is not made anew.
+  Event& event = line_.event ? *line_.event : line_.event.emplace();
+  event.unix_ns = 0;
+  kEmptiers.at(index)(event.body);
+  FieldReader reader(name, *storage_);
   reader.field("boot_ns", event.boot_ns, kRequired | kDuration);
   if (line_.seq || reader.has("seq", line_.seq)) reader.field("seq", *line_.seq);
   reader.field("time", event.unix_ns);

@@ -57,7 +57,14 @@ class Json {
   [[nodiscard]] std::string_view key() const { return key_; }
 
   // A null value if there is no such member.
-  const Json& operator[](std::string_view key) const;
+  const Json& operator[](std::string_view key) const {
+    for (const Json& member : *this) {
+      if (member.key_ == key) return member;
+    }
+    return kAbsent;
+  }
+
+  static const Json kAbsent;
 
   [[nodiscard]] Iterator begin() const { return Iterator(this + 1); }
   [[nodiscard]] Iterator end() const { return Iterator(this + extent_); }
@@ -65,12 +72,21 @@ class Json {
  private:
   friend class JsonBuilder;
 
+  void set(Kind kind, std::uint64_t bits = 0, std::string_view text = {}) {
+    kind_ = kind;
+    extent_ = 1;
+    bits_ = bits;
+    text_ = text;
+  }
+
   Kind kind_ = Kind::null;
   std::uint32_t extent_ = 1;  // itself and its descendants
   std::uint64_t bits_ = 0;
   std::string_view key_;
   std::string_view text_;  // a string, or a real number as it was written
 };
+
+inline constexpr Json Json::kAbsent;
 
 struct JsonFault {
   std::string cause;
@@ -86,7 +102,7 @@ class JsonParser {
 
  private:
   std::vector<Json> values_;
-  std::string strings_;
+  std::string text_;
 };
 
 }  // namespace proctap::report

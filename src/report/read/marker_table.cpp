@@ -2,6 +2,8 @@
 
 #include <limits>
 
+#include "report/short_text.h"
+
 namespace proctap::report {
 namespace {
 
@@ -20,10 +22,34 @@ ArgType type_of(const Json& value) {
   }
 }
 
+bool has_parameters(const MarkerInfo& info, const Json& args) {
+  auto parameter = info.parameters.begin();
+  for (const Json& value : args) {
+    if (parameter == info.parameters.end() || parameter->type != type_of(value) ||
+        !same_text(parameter->name, value.key())) {
+      return false;
+    }
+    ++parameter;
+  }
+  return parameter == info.parameters.end();
+}
+
 }  // namespace
 
 const MarkerInfo& MarkerTable::find_or_add(std::string_view provider, std::string_view name,
                                            std::string_view module, const Json& args) {
+  const std::size_t hash =
+      name.empty() ? 0 : name.size() * 7 + name[name.size() / 2] * std::size_t{3} + name.back();
+  const MarkerInfo*& info = recent_.at(hash % recent_.size());
+  if (info == nullptr || !same_text(info->name, name) || !same_text(info->provider, provider) ||
+      !same_text(info->module, module) || !has_parameters(*info, args)) {
+    info = &by_signature(provider, name, module, args);
+  }
+  return *info;
+}
+
+const MarkerInfo& MarkerTable::by_signature(std::string_view provider, std::string_view name,
+                                            std::string_view module, const Json& args) {
   // Parsed JSON is UTF-8, which has no such byte.
   constexpr char kSeparator = '\xff';
   signature_.assign(provider)
@@ -41,6 +67,7 @@ const MarkerInfo& MarkerTable::find_or_add(std::string_view provider, std::strin
   }
   if (bytes_ > kMaxBytes) {
     by_signature_.clear();
+    recent_ = {};
     bytes_ = 0;
   }
   MarkerInfo info{next_id_++, std::string(provider), std::string(name)};

@@ -1,6 +1,7 @@
 // The markers that a recording's hits name.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -21,6 +22,10 @@ class MarkerTable {
                                 std::string_view module, const Json& args);
 
  private:
+  const MarkerInfo& by_signature(std::string_view provider, std::string_view name,
+                                 std::string_view module, const Json& args);
+
+  std::array<const MarkerInfo*, 64> recent_{};  // by a rough hash of the name; it saves the search
   std::unordered_map<std::string, MarkerInfo> by_signature_;
   std::string signature_;
   std::size_t bytes_ = 0;

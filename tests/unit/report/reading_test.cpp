@@ -6,10 +6,13 @@
 #include <random>
 
 #include "base/handle.h"
+#include "invariants.h"
+#include "mutations.h"
 #include "report/read/decoder.h"
 #include "report/read/json.h"
 #include "report/read/line_reader.h"
 #include "report/render/json_writer.h"
+#include "report/short_text.h"
 
 namespace proctap::report {
 namespace {
@@ -112,6 +115,47 @@ TEST_CASE("any value is read as the library reads it, and any start of one is cu
       if (fault && fault->cut_short) ++cut_short;
     }
     REQUIRE(cut_short == line.size());
+  }
+}
+
+TEST_CASE("a damaged line is read or refused as the library does it, whatever came before") {
+  for (
+      const char* const sample : {
+          R"({"type":"marker","seq":7,"time":"2026-12-25T05:00:01.123456789Z","boot_ns":9,"pid":1,)"
+          R"("proc_id":"1-55","job":"j","provider":"db","name":"read","name":"second","module":"m",)"
+          R"("args":{"a":"text","b":-12,"c":null,"d":2.0}})",
+          R"( [ 0, -0, -0.0, 1e+17, 2.5E-3, 1e308, 1e-400, 18446744073709551615,)"
+          "\t18446744073709551616,\r-9223372036854775808, -9223372036854775809, true, false ]",
+          "\xef\xbb\xbf"
+          R"({"\u0041\n" : "\ud83d\ude00\u00e9\u20AC\u0000\"\\\/\b\f\r\t", "é€😀":{ }, "":[]})",
+          R"([[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[{"a":1}]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]])",
+      }) {
+    REQUIRE_FALSE(JsonParser().parse(sample));
+    REQUIRE(invariants::of_recorded_line(sample) == "");
+    check_mutations(sample, 4000, invariants::of_recorded_line);
+  }
+}
+
+TEST_CASE("a whole number with a point is a float, unless the line's own integers are so written") {
+  JsonParser parser;
+  REQUIRE_FALSE(parser.parse(R"({"seq":1,"args":{"n":2.0}})"));
+  CHECK(parser.root()["args"]["n"].is_whole_real());
+  REQUIRE_FALSE(parser.parse(R"({"seq":1.0,"args":{"n":2.0}})"));
+  CHECK_FALSE(parser.root()["args"]["n"].is_whole_real());
+}
+
+TEST_CASE("every byte of a short text is compared and copied, and no other") {
+  const std::string letters = "abcdefghijklmnopqrst";
+  for (std::size_t size = 0; size <= letters.size(); ++size) {
+    const std::string text = letters.substr(0, size);
+    std::string room(size + 2, '.');
+    CHECK(put_text(&room[1], text) == &room[size + 1]);
+    CHECK(room == "." + text + ".");
+    CHECK(same_text(text, std::string_view(room).substr(1, size)));
+    CHECK_FALSE(same_text(text + "x", text));
+    for (std::size_t at = 0; at < size; ++at) {
+      CHECK_FALSE(same_text(text, std::string(text).replace(at, 1, 1, '!')));
+    }
   }
 }
 
