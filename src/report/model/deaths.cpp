@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 #include <map>
 #include <tuple>
+#include <utility>
 
 #include "base/duration_text.h"
 
@@ -40,18 +42,19 @@ bool Deaths::write(const Event& event) {
   }
   const ProcessRecord* const process = processes_.current();
   if (process == nullptr || processes_.repeated()) return true;
+  if (process->index >= last_events_.size()) last_events_.resize(process->index + 1);
   if ((process->ending && !process->died()) || process->untracked) {
-    last_events_.erase(process->index);
+    last_events_[process->index] = LastEvents();
     return true;
   }
   const Moment now = runs_.now();
   if (const auto* const marker = std::get_if<event::Marker>(&body)) {
-    if (std::string* const text = add(event, now)) append_hit(*text, *marker, kLongestEvent);
+    if (std::string* const text = add(event, now)) write_hit(*text, *marker);
   } else if (const auto* const span = std::get_if<event::Span>(&body)) {
     // All the open spans of a process end with it, so their ends say nothing of their order.
     const auto duration = static_cast<std::int64_t>(span->duration_ns);
     if (std::string* const text = add(event, span->unfinished ? now - duration : now)) {
-      append_hit(*text, span->marker, kLongestEvent);
+      write_hit(*text, span->marker);
       text->append(span->unfinished ? " unfinished after " : " took ");
       text->append(duration_text(span->duration_ns));
     }
@@ -73,16 +76,24 @@ bool Deaths::write(const Event& event) {
   return true;
 }
 
-std::string* Deaths::add(const Event& event, Moment time) {
-  std::vector<LastEvent>& events = last_events_[processes_.current()->index];
-  auto slot = std::ranges::upper_bound(events, time, {}, &LastEvent::time);
-  if (events.size() < kept_) {
-    slot = events.emplace(slot);
-  } else if (slot == events.begin()) {
-    return nullptr;
-  } else {
-    slot = std::rotate(events.begin(), events.begin() + 1, slot);  // its text's room is used again
+// Once there are `most`, the oldest makes way, and its text's room is used again.
+LastEvent* Deaths::LastEvents::slot_for(Moment time, std::size_t most) {
+  if (events.size() < most) {
+    return &*events.emplace(std::ranges::upper_bound(events, time, {}, &LastEvent::time));
   }
+  if (events.empty() || time < events[oldest].time) return nullptr;
+  std::size_t slot = std::exchange(oldest, oldest + 1 < most ? oldest + 1 : 0);
+  while (slot != oldest) {
+    const std::size_t before = (slot > 0 ? slot : most) - 1;
+    if (events[before].time <= time) break;
+    std::swap(events[std::exchange(slot, before)], events[before]);
+  }
+  return &events[slot];
+}
+
+std::string* Deaths::add(const Event& event, Moment time) {
+  LastEvent* const slot = last_events_[processes_.current()->index].slot_for(time, kept_);
+  if (slot == nullptr) return nullptr;
   slot->time = time;
   slot->type = kEventNames.at(event.body.index());
   slot->tid = subject_of(event.body).tid;
@@ -107,8 +118,10 @@ std::vector<Death> Deaths::gravest_first() const {
       continue;
     }
     deaths.push_back({&process});
-    const auto events = last_events_.find(index);
-    if (events != last_events_.end()) deaths.back().last_events = events->second;
+    if (index >= last_events_.size()) continue;
+    const auto& [events, oldest] = last_events_[index];
+    std::ranges::rotate_copy(events, events.begin() + static_cast<std::ptrdiff_t>(oldest),
+                             std::back_inserter(deaths.back().last_events));
   }
   return deaths;
 }

@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "report/model/processes.h"
@@ -30,7 +29,7 @@ struct Death {
 class Deaths final : public Sink {
  public:
   static constexpr std::size_t kMostLastEvents = 100;
-  static constexpr std::size_t kLongestEvent = 400;  // bytes of its text
+  static constexpr std::size_t kLongestEvent = kLongestHit;  // bytes of its text
 
   // `runs` and `processes` must be given each event first.
   Deaths(const Runs& runs, const Processes& processes, std::size_t last_events)
@@ -47,14 +46,21 @@ class Deaths final : public Sink {
   std::uint64_t dumped_events = 0;
 
  private:
+  // A ring, in order of time from `oldest` on.
+  struct LastEvents {
+    std::vector<LastEvent> events;
+    std::size_t oldest = 0;
+
+    LastEvent* slot_for(Moment time, std::size_t most);
+  };
+
   // The emptied text of a new last event; null if the process has enough later ones.
   std::string* add(const Event& event, Moment time);
 
   const Runs& runs_;
   const Processes& processes_;
   std::size_t kept_;
-  // By ProcessRecord::index, of those that run or have died. Each list is in order of time.
-  std::unordered_map<std::size_t, std::vector<LastEvent>> last_events_;
+  std::vector<LastEvents> last_events_;  // by ProcessRecord::index; of those that run or have died
 };
 
 }  // namespace proctap::report

@@ -1,13 +1,16 @@
 #include "report/model/event_values.h"
 
+#include <fmt/compile.h>
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 
 #include "base/event_fields.h"
 #include "base/value_text.h"
+#include "report/short_text.h"
 
 namespace proctap::report {
 namespace {
@@ -181,9 +184,15 @@ std::string key_text(const event::Stats& stats) {
   return text;
 }
 
-void append_hit(std::string& text, const event::Marker& marker, std::size_t most) {
-  const std::size_t limit = text.size() + most;
-  const auto add = [&](std::string_view part) { text += part.substr(0, limit + 1 - text.size()); };
+void write_hit(std::string& text, const event::Marker& marker) {
+  constexpr std::size_t kIntegerRoom = 20;
+  std::array<char, kLongestHit + 1 + kIntegerRoom> room;
+  char* at = room.data();
+  char* const full = at + kLongestHit + 1;
+  const auto add = [&](std::string_view part) __attribute__((always_inline)) {
+    at = std::ssize(part) <= full - at ? put_text(at, part)
+                                       : std::copy_n(part.data(), full - at, at);
+  };
   const MarkerInfo& info = *marker.info;
   add(info.module.empty() ? info.provider : info.module);
   add(":");
@@ -197,14 +206,20 @@ void append_hit(std::string& text, const event::Marker& marker, std::size_t most
       add("null");
     } else if (parameter.type == ArgType::str) {
       add(value->text);
+    } else if (parameter.type == ArgType::integer) {
+      at = std::min(full,
+                    fmt::format_to(at, FMT_COMPILE("{}"), static_cast<std::int64_t>(value->bits)));
     } else {
       add(argument_text(parameter.type, *value));
     }
     ++value;
   }
-  if (text.size() <= limit) return;
-  text.resize(without_cut_character(std::string_view(text).substr(0, limit)).size());
-  text += "...";
+  if (at < full) {
+    text.clear();
+    text.append(room.data(), at - room.data());
+  } else {
+    text.assign(without_cut_character({room.data(), kLongestHit})).append("...");
+  }
 }
 
 std::vector<Argument> arguments_of(const event::Marker& marker) {

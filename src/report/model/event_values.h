@@ -49,8 +49,10 @@ struct Argument {
 };
 std::vector<Argument> arguments_of(const event::Marker& marker);
 
-// Appends "provider:name arg=value ...", cut at about `most` bytes. It has the target's own bytes.
-void append_hit(std::string& text, const event::Marker& marker, std::size_t most);
+// Makes `text` "provider:name arg=value ...", cut at about kLongestHit bytes. It has the target's
+// own bytes.
+inline constexpr std::size_t kLongestHit = 400;
+void write_hit(std::string& text, const event::Marker& marker);
 
 // None if the hit has no text of that name, or it is empty.
 std::optional<std::string> text_argument(const event::Marker& marker, std::string_view name);

@@ -25,6 +25,16 @@ void add_module(Modules& modules, std::string_view module) {
   modules.insert(clipped(module, NAME_MAX));
 }
 
+auto& row_of_hit(auto& rows, auto& recent, const MarkerInfo& info) {
+  auto& [id, row] = recent.at(info.id % recent.size());
+  if (row == nullptr || id != info.id) {
+    id = info.id;
+    row = &row_for(rows, marker_name(info.provider, info.name));
+    add_module(row->modules, info.module);
+  }
+  return *row;
+}
+
 }  // namespace
 
 void Histogram::add(std::uint64_t nanoseconds, std::uint64_t count) {
@@ -56,9 +66,7 @@ std::optional<double> Slivers::rate_of(const event::Stats& stats, Moment time) {
 
 bool Markers::write(const Event& event) {
   if (const auto* const marker = std::get_if<event::Marker>(&event.body)) {
-    MarkerTotals& totals = row_for(counts, marker_name(*marker));
-    ++totals.count;
-    add_module(totals.modules, marker->info->module);
+    ++row_of_hit(counts, recent_counts_, *marker->info).count;
   } else if (const auto* const span = std::get_if<event::Span>(&event.body)) {
     add_span(*span);
   } else if (const auto* const stats = std::get_if<event::Stats>(&event.body)) {
@@ -72,8 +80,7 @@ bool Markers::write(const Event& event) {
 void Markers::add_span(const event::Span& span) {
   const event::Marker& marker = span.marker;
   const std::uint64_t duration = span.duration_ns;
-  SpanTotals& totals = row_for(spans, marker_name(marker));
-  add_module(totals.modules, marker.info->module);
+  SpanTotals& totals = row_of_hit(spans, recent_spans_, *marker.info);
   if (span.unfinished) {
     ++totals.unfinished;
   } else {

@@ -1,6 +1,7 @@
 // Counts of markers and the durations of spans.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -125,6 +126,10 @@ class Markers final : public Sink {
   std::uint64_t keys_dropped = 0;
 
  private:
+  // The rows of the markers that were hit lately, by their ids. A row is never removed.
+  template <typename Totals>
+  using Recent = std::array<std::pair<std::uint32_t, Totals*>, 64>;
+
   void add_span(const event::Span& span);
   void add_stats(const event::Stats& stats);
   void add_key(const event::Stats& stats, std::string name, std::optional<double> rate);
@@ -134,6 +139,8 @@ class Markers final : public Sink {
   const Processes& processes_;
   std::size_t slowest_kept_;
   Slivers slivers_;
+  Recent<MarkerTotals> recent_counts_{};
+  Recent<SpanTotals> recent_spans_{};
 };
 
 }  // namespace proctap::report

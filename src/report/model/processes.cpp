@@ -9,6 +9,7 @@
 #include "base/signal_name.h"
 #include "base/text.h"
 #include "base/value_text.h"
+#include "report/short_text.h"
 #include "report/words.h"
 
 namespace proctap::report {
@@ -152,7 +153,7 @@ void add_sighting(ProcessRecord& process, Subject subject, Moment time) {
   process.last_seen = time;
   process.untracked = process.jobs.none();
   const bool names_leader = subject.tid == 0 || subject.tid == process.pid || process.comm.empty();
-  if (names_leader && process.comm != subject.process->comm) {
+  if (names_leader && !same_text(process.comm, subject.process->comm)) {
     process.comm = valid_utf8(subject.process->comm);
   }
 }
@@ -212,6 +213,7 @@ std::string ProcessRecord::command() const {
 
 ProcessRecord& Processes::find_or_add(const Process& process) {
   const ProcessKey key{runs_.boot(), process.pid, process.start_ns};
+  if (last_ != nullptr && last_->key == key) return *last_;
   const auto [entry, is_new] = by_key_.try_emplace(key, all_.size());
   if (is_new) {
     static const auto unknown = std::make_shared<const Image>();
@@ -222,7 +224,8 @@ ProcessRecord& Processes::find_or_add(const Process& process) {
                     .start = runs_.now(),
                     .last_seen = runs_.now()});
   }
-  return all_[entry->second];
+  last_ = &all_[entry->second];
+  return *last_;
 }
 
 const ProcessRecord* Processes::parent_of(const ProcessRecord& process) const {

@@ -149,6 +149,7 @@ class Processes final : public Sink {
   std::deque<ProcessRecord> all_;
   std::unordered_map<ProcessKey, std::size_t, ProcessKey::Hash> by_key_;
   const ProcessRecord* current_ = nullptr;
+  ProcessRecord* last_ = nullptr;  // the one that find_or_add() gave last
   Repeats repeats_;
   bool repeated_ = false;
 };

@@ -8,6 +8,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <utility>
 
 #include "base/clock.h"
 #include "base/errors.h"
@@ -16,7 +17,7 @@
 namespace proctap::report {
 namespace {
 
-constexpr std::size_t kFlushAt = std::size_t{64} << 10U;
+constexpr std::size_t kBufferBytes = std::size_t{64} << 10U;
 
 bool is_an_input(const std::string& path, std::span<const std::string> inputs) {
   struct stat output {};
@@ -61,7 +62,7 @@ Result<std::unique_ptr<Destination>> Destination::open(const std::string& path,
   return made;
 }
 
-Destination::Destination() {
+Destination::Destination() : buffer_(kBufferBytes) {
   for (const int signal : {SIGPIPE, SIGXFSZ}) static_cast<void>(std::signal(signal, SIG_IGN));
 }
 
@@ -69,13 +70,16 @@ Destination::~Destination() {
   if (!temporary_.empty()) ::unlink(temporary_.c_str());
 }
 
-void Destination::write(std::string_view text) {
-  buffer_ += text;
-  if (buffer_.size() >= kFlushAt) flush();
+void Destination::overflow(std::string_view text) {
+  flush();
+  if (text.size() > buffer_.size()) return send(text);
+  write(text);
 }
 
-void Destination::flush() {
-  for (std::string_view rest = buffer_; !rest.empty() && !closed();) {
+void Destination::flush() { send({buffer_.data(), std::exchange(used_, 0)}); }
+
+void Destination::send(std::string_view text) {
+  for (std::string_view rest = text; !rest.empty() && !closed();) {
     const ssize_t wrote = ::write(file_ ? file_.get() : STDOUT_FILENO, rest.data(), rest.size());
     if (wrote >= 0) {
       rest.remove_prefix(static_cast<std::size_t>(wrote));
@@ -83,7 +87,6 @@ void Destination::flush() {
       failure_ = errno;
     }
   }
-  buffer_.clear();
 }
 
 bool Destination::is_terminal() const { return ::isatty(file_ ? file_.get() : STDOUT_FILENO) != 0; }

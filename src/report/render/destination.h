@@ -6,9 +6,11 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/handle.h"
 #include "proctap/error.h"
+#include "report/short_text.h"
 
 namespace proctap::report {
 
@@ -25,7 +27,12 @@ class Destination {
   Destination& operator=(const Destination&) = delete;
   ~Destination();
 
-  void write(std::string_view text);
+  void write(std::string_view text) {
+    if (text.size() > buffer_.size() - used_) [[unlikely]]
+      return overflow(text);
+    put_text(buffer_.data() + used_, text);
+    used_ += text.size();
+  }
 
   void flush();
 
@@ -38,10 +45,14 @@ class Destination {
   Result<> commit();
 
  private:
+  void overflow(std::string_view text);
+  void send(std::string_view text);
+
   Fd file_;  // none for standard output
   std::string path_ = "standard output";
   std::string temporary_;
-  std::string buffer_;
+  std::vector<char> buffer_;
+  std::size_t used_ = 0;
   bool nameless_ = false;
   int failure_ = 0;
 };

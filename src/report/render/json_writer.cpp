@@ -3,23 +3,40 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <nlohmann/json.hpp>
 #include <utility>
 
 namespace proctap::report {
+namespace {
+
+constexpr auto kNeedsNoEscape = [] {
+  std::array<bool, 256> plain{};
+  for (std::size_t c = ' '; c <= '~'; ++c) plain.at(c) = c != '"' && c != '\\';
+  return plain;
+}();
+
+bool needs_no_escape(std::string_view text) {
+  return std::ranges::all_of(text, [](unsigned char c) { return kNeedsNoEscape.at(c); });
+}
+
+}  // namespace
 
 void append_quoted(std::string& out, std::string_view text) {
-  const auto plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
-  if (std::ranges::all_of(text, plain)) {
+  if (needs_no_escape(text)) {
     out.append(1, '"').append(text).append(1, '"');
   } else {
     out += nlohmann::json(text).dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
   }
 }
 
-JsonWriter& JsonWriter::raw(std::string_view text) {
+void JsonWriter::separate() {
   if (std::exchange(needs_comma_, true)) out_.write(",");
   if (std::exchange(new_line_, false)) out_.write("\n");
+}
+
+JsonWriter& JsonWriter::raw(std::string_view text) {
+  separate();
   if (setting_ == Setting::script) {
     for (std::size_t at = 0; (at = text.find('<')) != std::string_view::npos;) {
       out_.write(text.substr(0, at));
@@ -53,6 +70,13 @@ JsonWriter& JsonWriter::key(std::string_view name) {
 }
 
 JsonWriter& JsonWriter::value(std::string_view text) {
+  if (setting_ == Setting::alone && needs_no_escape(text)) {
+    separate();
+    out_.write("\"");
+    out_.write(text);
+    out_.write("\"");
+    return *this;
+  }
   quoted_.clear();
   append_quoted(quoted_, text);
   return raw(quoted_);

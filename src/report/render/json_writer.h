@@ -1,6 +1,8 @@
 // Writing a JSON document of any size, piece by piece.
 #pragma once
 
+#include <fmt/format.h>
+
 #include <concepts>
 #include <cstdint>
 #include <optional>
@@ -45,7 +47,8 @@ class JsonWriter {
     if constexpr (std::same_as<T, bool>) {
       return raw(number ? "true" : "false");
     } else {
-      return raw(std::to_string(number));
+      const fmt::format_int digits(number);
+      return raw({digits.data(), digits.size()});
     }
   }
   template <typename T>
@@ -66,6 +69,7 @@ class JsonWriter {
 
  private:
   JsonWriter& open(char opener, char closer);
+  void separate();
 
   Destination& out_;
   Setting setting_;

@@ -4,6 +4,7 @@
 // that is used twice gets a spare id.
 #include "report/render/perfetto.h"
 
+#include <fmt/compile.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -29,8 +30,8 @@ constexpr std::size_t kMaxThreads = 65'536;
 constexpr std::size_t kNameWidth = 120;
 
 std::string microseconds(std::int64_t nanoseconds) {
-  return fmt::format("{}{}.{:03}", nanoseconds < 0 ? "-" : "", std::abs(nanoseconds) / 1000,
-                     std::abs(nanoseconds) % 1000);
+  return fmt::format(FMT_COMPILE("{}{}.{:03}"), nanoseconds < 0 ? "-" : "",
+                     std::abs(nanoseconds) / 1000, std::abs(nanoseconds) % 1000);
 }
 
 struct Track {

@@ -1,6 +1,7 @@
 // Own time, the critical path, and the copies of events that several jobs write.
 #include <doctest/doctest.h>
 
+#include <csignal>
 #include <random>
 
 #include "report/model/findings.h"
@@ -35,6 +36,30 @@ Steps path_of(const std::vector<Life>& lives) {
     steps.emplace_back(step.process->pid, step.own_ns);
   }
   return steps;
+}
+
+TEST_CASE("a death has the latest events of its process, in whatever order they came") {
+  std::mt19937_64 random(17);
+  const Process process{2, 0, 1, "sh"};
+  const MarkerInfo info{0, "t", "m", {{"n", ArgType::integer}}};
+  for (int round = 0; round < 200; ++round) {
+    const std::size_t kept = random() % 6;
+    Findings findings(kept);
+    std::multimap<std::uint64_t, std::string> by_time;
+    for (std::uint64_t n = 0, count = random() % 30; n < count; ++n) {
+      const std::uint64_t time = n + random() % 8;
+      const Value value{.bits = n};
+      findings.write({time, 0, event::Marker{process, 2, &info, {&value, 1}}});
+      by_time.emplace(time, "t:m n=" + std::to_string(n));
+    }
+    findings.write({100, 0, event::Exit{process, {}, {}, SIGKILL}});
+    std::vector<std::string> wanted, given;
+    for (const auto& [time, text] : by_time) wanted.push_back(text);
+    while (wanted.size() > kept) wanted.erase(wanted.begin());
+    const std::vector<Death> deaths = findings.deaths.gravest_first();
+    for (const LastEvent& last : deaths.at(0).last_events) given.push_back(last.text);
+    REQUIRE(given == wanted);
+  }
 }
 
 TEST_CASE("the path follows what ended last, into its children") {
