@@ -1,16 +1,21 @@
-"""That report and export stream: their memory follows the processes, not the events."""
+"""Reading recordings: its speed, and that its memory follows the processes, not the events."""
 
+import os
 import re
 import time
 from functools import partial
 from pathlib import Path
 from typing import Iterator
 
-from figures import Figure, at_most, duration, mib
-from workbench import Sample, Workbench, check, started
+import hits
+import tracers
+from figures import Figure, at_most, duration, mib, no_target, versus
+from workbench import Sample, Word, Workbench, check, running, started
 
 LINES = 10_000_000
 PROCESSES = 1000
+FLOOD_HITS = 2_000_000
+READERS = ("show", "show --format json", "export --to perfetto", "export --to html")
 COMMANDS = {
     "report --json": ("report", "--json"),
     "report --json --last 1h": ("report", "--json", "--last", "1h"),
@@ -74,3 +79,44 @@ def streaming(bench: Workbench) -> list[Figure]:
                     f"{mib(small[command]['peak'])}; took {duration(large[command]['time'])}; "
                     "rounds: 1")
             for command in COMMANDS]
+
+
+def timed(*argv: Word) -> tuple[float, str]:
+    """Its wall time, and its output."""
+    with started(*argv) as process:
+        assert process.popen.stdout
+        output = process.popen.stdout.read()
+        process.finish()
+        return time.perf_counter() - process.began, output
+
+
+def reading(bench: Workbench) -> list[Figure]:
+    """report, show and export on a flood's recording, against the time that the flood took"""
+    count = bench.count(FLOOD_HITS)
+
+    def write_and_read() -> Sample:
+        with running(bench.build("hits.c"), "strings", 1) as target:
+            with tracers.proctap(bench, "-p", target.pid,
+                                 "-m", hits.SIGNATURES["strings"]) as tracer:
+                times = {"writing": target.work(count)}
+                tracer.stop()
+                check(tracer.lost_of(count) == 0, "hits were lost, so there is less to read")
+                times["report"], text = timed(bench.proctap, "report", tracer.path)
+                check(bool(re.search(rf"^ *{count:,} .*bench:strings$", text, re.MULTILINE)),
+                      f"`report` did not count {count} hits")
+                for command in READERS:
+                    times[command], _ = timed(bench.proctap, *command.split(), "-o", os.devnull,
+                                              tracer.path)
+                return times
+
+    times = bench.medians({"flood": write_and_read})["flood"]
+    writing, unit = times["writing"], "× the writing"
+
+    def detail(command: str) -> str:
+        return (f"{versus(times[command], writing)}; "
+                f"{count / times[command] / 1e6:.1f} million lines a second")
+
+    return [at_most(f"`report` on a flood of {count:,} hits", times["report"] / writing, 0.5, unit,
+                    detail("report")),
+            *(no_target(f"the same, `{command}`", times[command] / writing, unit, detail(command))
+              for command in READERS)]
