@@ -38,7 +38,7 @@ std::vector<std::string> flags_of(const Option& option) {
 }
 
 // One word in any of the three shells.
-std::string quoted(std::string_view text) {
+std::string shell_quoted(std::string_view text) {
   return fmt::format("'{}'", replace_all(text, "'", "'\\''"));
 }
 
@@ -62,11 +62,11 @@ std::string fish_line(const Verb& verb, const Option& option) {
   if (!option.name.empty()) line += fmt::format(" -l {}", option.name);
   if (option.letter != 0) line += fmt::format(" -s {}", option.letter);
   if (!option.choices.empty()) {
-    line += fmt::format(" -x -a {}", quoted(option.choices));
+    line += fmt::format(" -x -a {}", shell_quoted(option.choices));
   } else if (!option.is_switch()) {
     line += fmt::format(" {}", offer_for(option).fish);
   }
-  return fmt::format("{} -d {}\n", line, quoted(label_of(option)));
+  return fmt::format("{} -d {}\n", line, shell_quoted(label_of(option)));
 }
 
 }  // namespace
@@ -80,7 +80,7 @@ std::string bash_tables() {
         all += flag + ' ';
         if (option->is_switch()) continue;
         const auto offer = option->choices.empty() ? offer_for(*option).bash : option->choices;
-        text += fmt::format("  offers['{} {}']={}\n", verb.name, flag, quoted(offer));
+        text += fmt::format("  offers['{} {}']={}\n", verb.name, flag, shell_quoted(offer));
       }
     }
     text += fmt::format("  flags[{}]='{}--help'\n", verb.name, all);
@@ -93,11 +93,11 @@ std::string zsh_tables() {
   std::string commands;
   std::string cases;
   for (const Verb& verb : cli::verbs()) {
-    commands += fmt::format("  {}\n", quoted(fmt::format("{}:{}", verb.name, verb.summary)));
+    commands += fmt::format("  {}\n", shell_quoted(fmt::format("{}:{}", verb.name, verb.summary)));
     cases += fmt::format("  {}) specs+=(\n", verb.name);
     for (const Option* option : verb.options()) {
       for (const std::string& flag : flags_of(*option)) {
-        cases += fmt::format("    {}\n", quoted(zsh_spec(*option, flag)));
+        cases += fmt::format("    {}\n", shell_quoted(zsh_spec(*option, flag)));
       }
     }
     if (verb.operands == Operands::files) cases += "    '*:file:_files'\n";
@@ -110,7 +110,7 @@ std::string fish_tables() {
   std::string text;
   for (const Verb& verb : cli::verbs()) {
     text += fmt::format("complete -c proctap -n __fish_use_subcommand -a {} -d {}\n", verb.name,
-                        quoted(verb.summary));
+                        shell_quoted(verb.summary));
     if (verb.operands == Operands::files) {
       text += fmt::format("complete -c proctap -n '__proctap_options_of {}' -F\n", verb.name);
     }
