@@ -51,9 +51,9 @@ def test_the_latency_of_a_redis_command(proctap, programs, children, workdir):
     server = children.start(programs.copy(need("redis-server")), "--port", 0, "--unixsocket", path,
                             "--save", "", "--enable-debug-command", "yes", cwd=workdir)
     wait_until(lambda: "ready to accept" in server.stdout.lower(), "redis to listen")
-    # The second argument of lookupKeyRead is an object, with its text after 8 bytes.
+    # The second argument of lookupKey is an object, with its text after 8 bytes.
     trace = proctap.trace("-p", server.pid, "-F", "redis-server:debugCommand -> void",
-                          "-F", "redis-server:lookupKeyReadOrReply(key:str = *(arg2 + 8))")
+                          "-F", "redis-server:lookupKey(key:str = *(arg2 + 8))")
     with socket.socket(socket.AF_UNIX) as client:
         client.connect(str(path))
         replies = client.makefile("rb")
