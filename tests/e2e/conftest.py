@@ -40,6 +40,8 @@ def pytest_collection_modifyitems(config, items):
         unwanted.add("slow")
     if settings.SANITIZER:
         unwanted.add("no_sanitizer")
+    if settings.DEBIAN_RELEASE != "12":
+        unwanted.add("debian_12")
     left_out, taken = [], collections.Counter()
     for item in items:
         marks = {mark.name for mark in item.iter_markers()}

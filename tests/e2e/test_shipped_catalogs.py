@@ -20,7 +20,8 @@ def installed(name):
     return found[0]
 
 
-@pytest.mark.parametrize("name", FILES)
+@pytest.mark.parametrize("name", [pytest.param("ruby", marks=pytest.mark.debian_12),
+                                  pytest.param("php", marks=pytest.mark.debian_12), "libvirt"])
 def test_the_catalog_is_suggested_once_and_fits_debians_build(proctap, workdir, name):
     result = proctap.run("list", installed(name))
     assert result.stderr.count(f"hint: add --defs {name}") == 1
@@ -35,13 +36,15 @@ def test_the_catalog_is_suggested_once_and_fits_debians_build(proctap, workdir, 
 
 
 def test_a_file_of_that_name_comes_first(proctap, workdir):
-    (workdir / "php").write_text("provider php { probe error(char *own, char *file, int n); };")
-    result = proctap.run("list", "--defs", "php", "-m", "error", installed("php"), cwd=workdir)
+    library = installed("libvirt")
+    (workdir / "libvirt").write_text("provider libvirt { probe object_new(void *at, char *own); };")
+    result = proctap.run("list", "--defs", "libvirt", "-m", "object_new", library, cwd=workdir)
     assert "own:str" in result.stdout
-    result = proctap.run("list", "--defs", "rubi", installed("ruby"), cwd=workdir)
+    result = proctap.run("list", "--defs", "rubi", library, cwd=workdir)
     assert result.returncode == 2 and "libvirt, php, ruby" in result.stderr
 
 
+@pytest.mark.debian_12
 def test_ruby(proctap, programs, workdir):
     library = programs.copy(installed("ruby"))
     (workdir / "shop.rb").write_text("class Closed < StandardError; end\nraise Closed rescue nil\n")
@@ -56,6 +59,7 @@ def test_ruby(proctap, programs, workdir):
     assert events.one("warning")["hint"] == "add --defs ruby"
 
 
+@pytest.mark.debian_12
 def test_php(proctap, programs, workdir):
     script = workdir / "shop.php"
     script.write_text("<?php\nclass Till {\n  function ring() { throw new LogicException(); }\n}\n"

@@ -1,6 +1,7 @@
 """What the environment tells the tests. docs/development.md lists the variables."""
 
 import os
+import platform
 import re
 import shutil
 from pathlib import Path
@@ -16,6 +17,7 @@ CACHE = Path(
 IN_CI = os.environ.get("CI") == "true"
 EMULATED = "PROCTAP_TEST_GUEST" in os.environ
 SANITIZER = os.environ.get("PROCTAP_TEST_SANITIZER", "")
+DEBIAN_RELEASE = platform.freedesktop_os_release().get("VERSION_ID")
 ONLY_FILES = os.environ.get("PROCTAP_TEST_FILES", "").split()
 
 # Seconds before a wait is given up. It only bounds a failure, so it is generous.
