@@ -1,6 +1,7 @@
 """Three deaths of a stock Erlang VM under the flight recorder. One report explains each."""
 
 import json
+import re
 
 import pytest
 
@@ -29,8 +30,9 @@ def explain(proctap, trace, vm):
 
 
 def assert_shows_the_send(death, text, port):
-    (send,) = [event["text"] for event in death["last_events"] if "outputv" in event["text"]
-               and "137" in event["text"]]
+    # OTP 27 puts a header of 28 bytes before the 137.
+    (send,) = [event["text"] for event in death["last_events"]
+               if re.search(r"outputv.*\b(137|165)\b", event["text"])]
     assert port in send and port in text and death["cause"] in text
 
 

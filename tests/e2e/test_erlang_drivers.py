@@ -35,7 +35,8 @@ def test_all_15_fire_with_exact_arguments(proctap, beam, vm):
 @pytest.mark.host_only
 def test_all_15_messages(proctap, root, vm):
     trace = proctap.start("trace", "-p", vm.pid, "-m", DRIVERS, "--format", "bare")
-    trace.until(lambda: vm.eval("ok") and trace.stdout, "the VM's own input to show")
+    touch = "gen_udp:close(element(2, gen_udp:open(0, [{ip, loopback}])))"
+    trace.until(lambda: vm.eval(touch) and trace.stdout, "a driver's message to show")
     expected = [message_of(*hit) for hit in take_tour(vm)]
     assert vm.finish() == trace.wait() == 0
     assert_same_tour([line for line in trace.stdout.splitlines() if "tour" in line], expected)

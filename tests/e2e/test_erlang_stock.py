@@ -343,10 +343,12 @@ def test_vms_with_equal_extents_keep_their_own_layouts(proctap, beam, children, 
     trace = proctap.trace(*(word for vm in vms.values() for word in ("-p", vm.pid)), "-m", DRIVERS,
                           *binaries(drivers))
     tours = {each: take_tour(vm) for each, vm in vms.items()}
+    for vm in vms.values():
+        vm.eval("gen_udp:open(0, [{ip, loopback}])")
     events = trace.stop()
     for each in plain, beam:
         assert_same_tour(tour_in(events.of(pid=vms[each].pid)), tours[each])
-        assert events.of("marker", lambda e: e["args"].get("port_name") in ("0/1", "2/2"),
+        assert events.of("marker", lambda e: e["args"].get("port_name") == "udp_inet",
                          pid=vms[each].pid)  # a built-in driver
     assert not events.of("marker", pid=vms[refused].pid)
     assert set(events.of("gap").values("file")) == {str(refused.smp)}
