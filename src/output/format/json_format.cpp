@@ -1,10 +1,10 @@
 // Events as JSON lines, schema 1. base/event_fields.h says which fields each type has, and this
 // file how each kind of value is spelled. Markers are nearly all of a busy run, so the text that
-// repeats between their lines is kept: for each second, each thread and each marker.
+// repeats between their lines is kept: for each thread, each marker and the clocks.
 #include <sys/wait.h>
 
 #include <array>
-#include <limits>
+#include <cstring>
 #include <string>
 #include <vector>
 
@@ -17,14 +17,36 @@
 #include "output/format/json_values.h"
 #include "output/format/per_marker.h"
 #include "output/format/scalars.h"
+#include "output/format/snippet.h"
 
 namespace proctap::output {
 namespace {
 
+char* put_text(char* at, std::string_view text) {
+  std::memcpy(at, text.data(), text.size());
+  return at + text.size();
+}
+
+constexpr std::size_t kSimpleRoom = 1 + kDecimalRoom;  // besides the bytes of a text
+
+// A whole integer, or a whole text that needs no escape. Returns its end; null for any other value.
+char* put_if_simple(char* at, ArgType type, const Value& value) {
+  if (value.state != ValueState::whole) return nullptr;
+  if (type == ArgType::str) {
+    const std::string_view text = value.text;
+    if (copy_plain(at + 1, text) != text.size()) return nullptr;
+    at[0] = at[1 + text.size()] = '"';
+    return at + text.size() + 2;
+  }
+  if (type == ArgType::integer && static_cast<std::int64_t>(value.bits) < 0) return nullptr;
+  const bool is_integer = type == ArgType::integer || type == ArgType::unsigned_integer;
+  return is_integer ? put_decimal(at, value.bits) : nullptr;
+}
+
 // The text of a marker's line that is the same at every hit.
 struct MarkerText {
   struct Argument {
-    std::string lead;   // all between the previous value and this one
+    Snippet lead;       // all between the previous value and this one
     std::string field;  // its name in `partial`
     ArgType type;
   };
@@ -38,15 +60,18 @@ struct MarkerText {
     for (const Parameter& parameter : info.parameters) {
       if (!arguments.empty()) lead << ',';
       append_quoted(lead, parameter.name);
-      arguments.push_back(
-          {std::string((lead << ':').view()), "args." + parameter.name, parameter.type});
+      arguments.push_back({{}, "args." + parameter.name, parameter.type});
+      arguments.back().lead = (lead << ':').view();
       lead.shrink_to(0);
     }
     end = (lead << '}').view();
+    room = end.room();
+    for (const Argument& argument : arguments) room += argument.lead.room() + kSimpleRoom;
   }
 
   std::vector<Argument> arguments;
-  std::string end;
+  Snippet end;
+  std::size_t room = 0;  // for these and for simple values, but for the bytes of their texts
 };
 
 // The fields from `pid` to `tid` as last written for a thread.
@@ -58,7 +83,8 @@ struct ThreadText {
 
   std::int32_t pid = -1, ns_pid = 0, tid = 0;
   std::uint64_t start_ns = 0;
-  std::string comm, fields;
+  std::string comm;
+  Snippet fields;
   SharedContainer container;
 };
 
@@ -67,16 +93,10 @@ class JsonFormatter final : public Formatter {
   void append(Buffer& out, const Event& event, Place place) override {
     out_ = &out;
     if (const auto* const marker = std::get_if<event::Marker>(&event.body)) [[likely]] {
-      out << R"({"type":"marker)";
-      stamp(event, place.seq);
-      hit(*marker);
+      marker_line(out, event, *marker, place.seq);
     } else {
-      out << R"({"type":")" << kEventNames[event.body.index()];
-      stamp(event, place.seq);
-      std::visit([this](const auto& body) { visit_fields(*this, body); }, event.body);
-      if (place.repeat) key("repeat") << "true";
+      other_line(out, event, place);
     }
-    values_.end_line(out);
   }
 
   // The rest of the public part is what visit_fields() calls.
@@ -187,7 +207,7 @@ class JsonFormatter final : public Formatter {
   void thread(const Process& owner, std::int32_t tid) {
     ThreadText& cached = threads_[static_cast<std::uint32_t>(tid) % threads_.size()];
     if (cached.is_for(owner, tid)) [[likely]] {
-      *out_ << cached.fields;
+      out_->commit(cached.fields.put(out_->room(cached.fields.room())));
     } else {
       new_thread(owner, tid, cached);
     }
@@ -214,21 +234,26 @@ class JsonFormatter final : public Formatter {
     thread(body.process, body.tid);
     Buffer& out = *out_;
     const MarkerText& marker = markers_[*body.info];
+    std::size_t room = marker.room;
+    for (const Value& value : body.args) room += value.text.size();
+    char* at = out.room(room);
     const Value* value = body.args.data();
     for (const MarkerText::Argument& argument : marker.arguments) {
-      out << argument.lead;
-      if (argument.type == ArgType::str) {
-        values_.text(out, argument.field, {value->text, value->state});
+      at = argument.lead.put(at);
+      if (char* const end = put_if_simple(at, argument.type, *value)) [[likely]] {
+        at = end;
       } else {
+        out.commit(at);
         values_.argument(out, argument.field, argument.type, *value);
+        at = out.room(room);
       }
       ++value;
     }
-    out << marker.end;
+    out.commit(marker.end.put(at));
     if (!body.stack.empty() || body.stack_truncated) stack(body.stack, body.stack_truncated);
   }
 
-  void stack(std::span<const Frame> frames, bool truncated) {
+  [[gnu::noinline]] void stack(std::span<const Frame> frames, bool truncated) {
     const std::string path(path_of("stack"));
     std::size_t depth = 0;
     const auto name = [&](std::string_view member, std::string_view value) {
@@ -252,21 +277,39 @@ class JsonFormatter final : public Formatter {
   }
 
  private:
-  static constexpr std::size_t kUpToFraction = sizeof "2026-12-25T05:00:01";
+  static constexpr std::size_t kStampRoom = 256;
 
-  void stamp(const Event& event, std::uint64_t seq) {
-    const SplitTime moment(event.unix_ns);
-    if (moment.second != second_) [[unlikely]] {
-      second_ = moment.second;
-      rfc3339(event.unix_ns).copy(second_text_.data(), kUpToFraction);
-    }
-    Buffer& out = *out_;
-    out << R"(","seq":)" << seq << R"(,"time":")";
-    char* at = std::copy_n(second_text_.data(), kUpToFraction, out.room(kUpToFraction + 9));
-    *at++ = static_cast<char>('0' + moment.nanosecond / kEightDigits);
-    out.commit(put_eight_digits(at, moment.nanosecond % kEightDigits));
-    out << R"(Z","boot_ns":)" << event.boot_ns;
+  [[gnu::flatten]] void marker_line(Buffer& out, const Event& event, const event::Marker& marker,
+                                    std::uint64_t seq) {
+    stamp(out, "marker", event, seq);
+    hit(marker);
+    values_.end_line(out);
+  }
+
+  [[gnu::noinline]] void other_line(Buffer& out, const Event& event, Place place) {
+    stamp(out, kEventNames[event.body.index()], event, place.seq);
+    std::visit([this](const auto& body) { visit_fields(*this, body); }, event.body);
+    if (place.repeat) key("repeat") << "true";
+    values_.end_line(out);
+  }
+
+  void stamp(Buffer& out, std::string_view type, const Event& event, std::uint64_t seq) {
+    char* at = put_text(put_text(out.room(kStampRoom), R"({"type":")"), type);
+    at = put_decimal(put_text(at, R"(","seq":)"), seq);
+    at = time_.put(at, event.unix_ns, spell_time);
+    out.commit(boot_ns_.put(at, static_cast<std::int64_t>(event.boot_ns), spell_boot_ns));
     if (!event.job.empty()) append_quoted(out << R"(,"job":)", event.job);
+  }
+
+  // The `Z` that ends the time comes with the next field.
+  [[gnu::noinline]] static std::string spell_time(std::int64_t unix_ns) {
+    std::string text = R"(,"time":")" + rfc3339(unix_ns);
+    text.pop_back();
+    return text;
+  }
+
+  [[gnu::noinline]] static std::string spell_boot_ns(std::int64_t bits) {
+    return R"(Z","boot_ns":)" + std::to_string(static_cast<std::uint64_t>(bits));
   }
 
   Buffer& key(std::string_view name) {
@@ -317,8 +360,7 @@ class JsonFormatter final : public Formatter {
   char separator_ = ',';     // before the next key
   PerMarker<MarkerText> markers_;
   std::array<ThreadText, 256> threads_;
-  std::int64_t second_ = std::numeric_limits<std::int64_t>::min();
-  std::array<char, kUpToFraction> second_text_{};
+  ClockText time_, boot_ns_;
 };
 
 }  // namespace

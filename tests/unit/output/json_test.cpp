@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 #include <csignal>
+#include <limits>
 #include <nlohmann/json.hpp>
 #include <random>
 #include <set>
@@ -294,6 +295,27 @@ TEST_CASE("random lines equal those of nlohmann/json") {
     ++exact;
   }
   CHECK(exact > 5'000);
+}
+
+TEST_CASE("times are right however they step, since their first digits are kept") {
+  const MarkerInfo info{0, "p", "n"};
+  const auto formatter = json_formatter();
+  Random random = seeded();
+  for (const std::int64_t near : {std::int64_t{0}, std::int64_t{1'000'000'000}, kSampleUnixNs,
+                                  std::numeric_limits<std::int64_t>::max() - 300'000'000}) {
+    for (int line = 0; line < 500; ++line) {
+      const auto step = [&](std::uint64_t count) {
+        return static_cast<std::int64_t>(random() % (2 * count + 1) - count);
+      };
+      const std::int64_t time = near + step(4) * 50'000'000 + step(1);
+      const Event event{static_cast<std::uint64_t>(time), time, event::Marker{kBeam, 1, &info}};
+      Buffer out;
+      formatter->append(out, event, {});
+      const Json actual = Json::parse(out.view());
+      REQUIRE(actual["time"] == rfc3339(time));
+      REQUIRE(actual["boot_ns"] == event.boot_ns);
+    }
+  }
 }
 
 TEST_CASE("random reals read back exactly") {
