@@ -38,9 +38,16 @@ Writer::~Writer() {
   stop();
 }
 
-void Writer::flush() {
-  if (open_.lines.empty() && open_.cuts.empty()) return;
+void Writer::hand_over(std::size_t enough) {
   std::unique_lock lock(backlog_->mutex);
+  if (!open_.lines.empty() || !open_.cuts.empty()) queue_open_chunk();
+  if (backlog_->chunks.empty() || weight() < enough) return;
+  const bool asleep = std::exchange(backlog_->asleep, false);
+  lock.unlock();
+  if (asleep) wake();
+}
+
+void Writer::queue_open_chunk() {
   backlog_->unwritten += open_.lines.size();
   if (join_last_chunk()) return;
   backlog_->weight += open_.weight();
@@ -48,9 +55,6 @@ void Writer::flush() {
   if (backlog_->spare.empty()) backlog_->spare.emplace_back(kChunkCapacity);
   open_.lines = std::move(backlog_->spare.back());
   backlog_->spare.pop_back();
-  const bool asleep = std::exchange(backlog_->asleep, false);
-  lock.unlock();
-  if (asleep) wake();
 }
 
 // While the writer is held up, small batches share a chunk: each chunk counts in full against

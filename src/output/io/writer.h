@@ -20,14 +20,14 @@ class Writer {
   Writer& operator=(const Writer&) = delete;
   ~Writer();
 
-  // Append whole lines here, then call lines_added().
+  // Append whole lines here, then call lines_added(). They may wait for flush().
   Buffer& lines() { return open_.lines; }
   void lines_added() {
     if (open_.lines.size() >= kChunkSize - kLineAllowance) [[unlikely]] {
-      flush();
+      hand_over(kWorthWaking);
     }
   }
-  void flush();
+  void flush() { hand_over(0); }
 
   // These take effect after the lines appended so far.
   void rotate(Retention retention);
@@ -50,7 +50,16 @@ class Writer {
  private:
   static constexpr std::size_t kLineAllowance = 4096;
 
+  // Waking the thread for every chunk of a flood adds a tenth to the cost of a line. Waiting for
+  // more than two leaves it idle until the buffer is nearly congested.
+  static constexpr std::size_t kWorthWaking = 2 * kChunkSize;
+
+  // Wakes the thread if at least `enough` waits for it.
+  void hand_over(std::size_t enough);
+  // These need the mutex.
+  void queue_open_chunk();
   bool join_last_chunk();
+
   void wake();
   void stop();
 
