@@ -129,7 +129,8 @@ void AddressSpaces::apply(const Target& process, std::uint64_t until) {
   Update update{process, {}, regions_of(pid)};
   for (const kernel::MappingEvent& event : events) {
     update.exposure = {late_since(process, event.time)};
-    if (!event.is_anonymous()) add(update, event.mapping, event.time);
+    if (!event.is_anonymous())
+      add(update, event.mapping, files_.mapped(pid, event.mapping), event.time);
     if (options_.stack && !is_copy_in_place(pid, event, update.regions)) {
       update.regions.cover(event.mapping, event.time);
     }
@@ -162,8 +163,9 @@ bool AddressSpaces::read(const Target& process, Since since) {
     return true;
   }
   update.earlier_gaps = std::exchange(spaces_[pid].gaps, {});
+  MappedFiles files(files_, pid);
   for (const target::Mapping& mapping : *mappings) {
-    if (mapping.executable) add(update, mapping, {});
+    if (mapping.executable) add(update, mapping, files.of(mapping), {});
   }
   check_copied_code(update, *mappings);
   if (options_.stack) update.regions.succeed(regions_of(pid), clock_.now());
@@ -209,9 +211,9 @@ void AddressSpaces::read_all(Since since) {
 }
 
 // `mapped_ns` is known only if an event has told of the mapping.
-void AddressSpaces::add(Update& update, const target::Mapping& mapping, Since mapped_ns) {
+void AddressSpaces::add(Update& update, const target::Mapping& mapping,
+                        const Result<SharedFile>& at_path, Since mapped_ns) {
   const Identity& identity = update.process.identity;
-  const auto at_path = files_.mapped(identity.pid, mapping);
   if (!at_path) return on_unopened(update, mapping, mapped_ns, at_path.error());
   const bool may_be_older =
       !mapped_ns || emitter_.unix_ns(*mapped_ns) - std::int64_t{kSecond} <
@@ -260,6 +262,11 @@ void AddressSpaces::on_unopened(Update& update, const target::Mapping& mapping, 
   const Identity& identity = update.process.identity;
   const SharedFile likely = files_.likely(mapping);
   if (likely) add_region(update, mapping, likely, mapped_ns);
+  // The next step reads all mappings, so one look at a process takes it once for each file.
+  if (!mapped_ns && spaces_[identity.pid].gaps.contains({GapReason::refused, mapping.path}) &&
+      retries_.contains(identity.pid)) {
+    return;
+  }
   if (target::may_still_map(identity.pid, mapping)) {
     // The retry will not know that the mapping is fresh.
     if (mapped_ns) attachments_.on_fresh_inode(mapping.inode, identity.pid, *mapped_ns);

@@ -115,7 +115,8 @@ class AddressSpaces {
   bool read(const Target& process, Since since);
   void read_new(const Target& process, std::uint64_t time);
   void read_all(Since since);
-  void add(Update& update, const target::Mapping& mapping, Since mapped_ns);
+  void add(Update& update, const target::Mapping& mapping, const Result<SharedFile>& at_path,
+           Since mapped_ns);
   void add_region(Update& update, const target::Mapping& mapping, const SharedFile& file,
                   Since mapped_ns) const;
   void on_unopened(Update& update, const target::Mapping& mapping, Since mapped_ns,

@@ -46,9 +46,10 @@ Result<> Arming::check_mapped_files(std::span<const Pid> pids) {
   for (const Pid pid : pids) {
     const auto mappings = target::read_mappings(pid);
     PROCTAP_TRY(mappings);
+    MappedFiles files(files_, pid);
     for (const target::Mapping& mapping : *mappings) {
       if (!mapping.executable && !mapping.borders_anonymous_code) continue;
-      if (const auto file = files_.mapped(pid, mapping)) {
+      if (const auto& file = files.of(mapping)) {
         attachments_.plan(*file);
       } else if (mapping.executable && !target::is_mere_memory(mapping) && !unread) {
         unread = file.error();

@@ -222,4 +222,11 @@ void CodeFiles::close_unused() {
   });
 }
 
+const Result<SharedFile>& MappedFiles::of(const target::Mapping& mapping) {
+  const Key key{mapping.inode, mapping.device, mapping.path};
+  const auto known = known_.find(key);
+  return (known != known_.end() ? known : known_.emplace(key, files_.mapped(pid_, mapping)).first)
+      ->second;
+}
+
 }  // namespace proctap::attach

@@ -8,6 +8,8 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <tuple>
 
 #include "attach/code_file.h"
 #include "base/clock.h"
@@ -66,6 +68,23 @@ class CodeFiles {
   emit::Emitter& emitter_;
   std::map<FileStamp, OwnFile> by_stamp_;      // a file has one stamp for each overlay mount
   std::map<std::uint64_t, OwnFile> by_inode_;  // those with sites, by their probed inode
+};
+
+// As CodeFiles::mapped(), for one look at a process. A JIT can map one file many thousand times, so
+// each is looked up once.
+class MappedFiles {
+ public:
+  MappedFiles(CodeFiles& files, target::Pid pid) : files_(files), pid_(pid) {}
+
+  // `mapping` must outlive this object.
+  const Result<SharedFile>& of(const target::Mapping& mapping);
+
+ private:
+  using Key = std::tuple<std::uint64_t, std::uint64_t, std::string_view>;
+
+  CodeFiles& files_;
+  const target::Pid pid_;
+  std::map<Key, Result<SharedFile>> known_;
 };
 
 }  // namespace proctap::attach

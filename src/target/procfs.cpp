@@ -185,6 +185,7 @@ Result<std::vector<Mapping>> read_mappings(Pid pid) {
                                          : "another user's process needs root or CAP_SYS_PTRACE"};
   }
   std::vector<Mapping> mappings;
+  mappings.reserve(static_cast<std::size_t>(std::ranges::count(*maps, '\n')));
   std::uint64_t anonymous_code_end = 0;
   for (const std::string_view line : split(*maps, '\n')) {
     auto mapping = parse_mapping(line);

@@ -30,9 +30,9 @@ Result<> check_pids(std::span<const target::Pid> pids) {
       return Error{fmt::format("process {} belongs to another user", pid),
                    "with file capabilities you see only your own processes; use sudo"};
     }
+    if (::access(fmt::format("/proc/{}/exe", pid).c_str(), F_OK) == 0) continue;
     if (const auto mappings = target::read_mappings(pid);
-        mappings && mappings->empty() && target::is_alive(pid) &&
-        ::access(fmt::format("/proc/{}/exe", pid).c_str(), F_OK) != 0) {
+        mappings && mappings->empty() && target::is_alive(pid)) {
       return Error{fmt::format("{} is a kernel thread", pid),
                    "choose a process that runs a program"};
     }
