@@ -14,8 +14,8 @@
 
 namespace proctap::trace {
 
-// How long to wait before a congested sink is asked again.
-inline constexpr std::uint64_t kCongestedWait = 2 * kMillisecond;
+// How long to wait before a congested sink is asked again: about what a file takes to catch up.
+inline constexpr std::uint64_t kCongestedWait = kMillisecond;
 
 class RingReader {
  public:
