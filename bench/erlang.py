@@ -166,7 +166,7 @@ def startup(bench: Workbench) -> list[Figure]:
     with running_vm(beam(bench)) as vm:
         results = bench.medians({"few": partial(on_proctap, vm, DRIVERS),
                                  "all": partial(on_proctap, vm, "erlang:"),
-                                 "bpftrace": partial(on_bpftrace, vm)})
+                                 "bpftrace": partial(on_bpftrace, vm)}, bench.long_rounds)
     few, every, theirs = (results[way]["time"] for way in ("few", "all", "bpftrace"))
     return [
         no_target(f"start to `ready` to exit, {sites[DRIVERS]} driver sites", few / theirs,

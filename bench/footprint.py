@@ -12,7 +12,7 @@ from hits import HITS, SIGNATURES
 from tracers import RING_MAP_TYPE, bpf_objects
 from workbench import Sample, Word, Workbench, check, cpu_seconds, running
 
-IDLE_SECONDS = 3
+IDLE_SECONDS = 2
 POSSIBLE_CPUS = "/sys/devices/system/cpu/possible"
 
 

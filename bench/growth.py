@@ -76,7 +76,7 @@ def with_mappings(bench: Workbench, count: int) -> Sample:
 
 def _three_sizes(bench: Workbench, measure: Measure, count: int) -> dict[str, Result]:
     return bench.medians({"one": partial(measure, bench, 1), "few": partial(measure, bench, count),
-                          "many": partial(measure, bench, 10 * count)})
+                          "many": partial(measure, bench, 10 * count)}, bench.long_rounds)
 
 
 def _added(work: str, results: dict[str, Result], key: str) -> Figure:
@@ -91,16 +91,19 @@ def _added(work: str, results: dict[str, Result], key: str) -> Figure:
 
 def counts(bench: Workbench) -> list[Figure]:
     """ten times the targets, the sites and the files"""
-    cases: list[tuple[str, Measure, int]] = [
-        ("live targets", with_targets, 1000), ("sites", with_sites, 2000), ("files", with_files, 30)
+    cases: list[tuple[str, Measure, int, bool]] = [
+        ("live targets", with_targets, 1000, True),
+        ("sites", with_sites, 2000, True),
+        ("files", with_files, 30, False),  # these add less memory than it varies by
     ]
     figures = []
-    for what, measure, full in cases:
+    for what, measure, full, adds_memory in cases:
         count = bench.count(full, least=2)
         results = _three_sizes(bench, measure, count)
         work = f"{10 * count:,} {what} against {count:,}"
-        figures += [_added(f"{work}: the time added to start and stop", results, "time"),
-                    _added(f"{work}: the memory added", results, "memory")]
+        figures.append(_added(f"{work}: the time added to start and stop", results, "time"))
+        if adds_memory:
+            figures.append(_added("the same: the memory added", results, "memory"))
     return figures
 
 

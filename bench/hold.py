@@ -31,7 +31,7 @@ def _ratio(bench: Workbench, work: str, limit: float, *command: Word) -> Figure:
 
     untraced()  # fills the caches
     times = {way: result["time"] for way, result
-             in bench.medians({"untraced": untraced, "held": held}).items()}
+             in bench.medians({"untraced": untraced, "held": held}, bench.long_rounds).items()}
     return at_most(work, times["held"] / times["untraced"], limit, "× the untraced time",
                    versus(times["held"], times["untraced"]))
 

@@ -15,7 +15,7 @@ from workbench import Broken, Process, Result, Sample, Workbench, check, cpu_sec
 
 MARKER = "scattered"
 BPFTRACE_TEXT = " <0.123.0> #Port<0.45> tcp_inet "
-TRIAL_SECONDS = 1.5
+TRIAL_SECONDS = 1
 CHUNK = 100_000  # hits between two looks at the clock
 STEP, MOST_STEPS = 0.95, 30
 COMMON_RATE = 100_000
