@@ -14,6 +14,8 @@ constexpr std::size_t kChunksInQueue = 16;
 constexpr std::size_t kSmallestChunk = 512;
 constexpr std::size_t kLargestChunk = std::size_t{64} << 10U;
 
+constexpr std::size_t kCacheLine = 64, kUsualHit = 3 * kCacheLine, kPrefetched = 16 * kUsualHit;
+
 // Its text follows it.
 struct [[gnu::packed]] PackedValue {
   std::uint64_t bits;
@@ -52,15 +54,16 @@ void HitQueue::push(std::uint64_t boot_ns, const event::Marker& marker, const ev
   size = (size + alignof(Head) - 1) / alignof(Head) * alignof(Head);
 
   char* at = room_for(size);
-  Head& head = *new (at) Head{.boot_ns = boot_ns,
-                              .duration_ns = span != nullptr ? span->duration_ns : 0,
-                              .info = marker.info,
-                              .tally = tally,
-                              .size = static_cast<std::uint32_t>(size),
-                              .tid = marker.tid,
-                              .is_span = span != nullptr,
-                              .unfinished = span != nullptr && span->unfinished,
-                              .has_stack = stack != nullptr};
+  Head& head = *new (at) Head;  // an initializer would first zero it, which takes longer
+  head.boot_ns = boot_ns;
+  head.duration_ns = span != nullptr ? span->duration_ns : 0;
+  head.info = marker.info;
+  head.tally = tally;
+  head.size = static_cast<std::uint32_t>(size);
+  head.tid = marker.tid;
+  head.is_span = span != nullptr;
+  head.unfinished = span != nullptr && span->unfinished;
+  head.has_stack = stack != nullptr;
   head.comm_size =
       static_cast<std::uint8_t>(marker.process.comm.copy(head.comm.data(), head.comm.size()));
   at += sizeof(Head);
@@ -109,6 +112,10 @@ void HitQueue::pop() {
   if (head.has_stack) size_ -= std::exchange(chunk.stacks[chunk.first_stack++], nullptr)->size();
   chunk.begin += head.size;
   --count_;
+  // The oldest hits have long left the cache, and each tells where the next one is.
+  for (std::size_t ahead = 0; ahead < kUsualHit; ahead += kCacheLine) {
+    __builtin_prefetch(chunk.bytes.data() + std::min(chunk.begin + kPrefetched + ahead, chunk.end));
+  }
   if (chunk.begin < chunk.end) return;
   size_ -= sizeof(Chunk) + chunk.bytes.size();
   chunks_.pop_front();
