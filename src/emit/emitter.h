@@ -48,8 +48,9 @@ class Emitter {
   // after it. `count` is called with its fate, now or then, or when it leaves the flight recorder.
   template <typename Body, typename Count>
   void emit_hit(std::uint64_t boot_ns, const Body& body, const SharedStack& stack, Count count) {
-    if (recorder_.is_on()) return keep(boot_ns, body, stack, Tally(count));
+    // `body` is not used again, so the compiler can build it here and need not copy it.
     const Event event = stamped(boot_ns, body);
+    if (recorder_.is_on()) return keep(boot_ns, std::get<Body>(event.body), stack, Tally(count));
     if (!stack && held_.empty()) return count(deliver(event));
     if (const Fate fate = hold(event, stack, Tally(count)); fate != Fate::written) count(fate);
   }
