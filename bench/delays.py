@@ -35,8 +35,10 @@ def lone_hit(bench: Workbench) -> list[Figure]:
     delays = []
     with running(bench.build("hits.c"), "strings", 1) as target:
         with tracers.proctap(bench, "-p", target.pid, "-m", SIGNATURES["strings"]) as tracer:
-            # Each hit comes just after a drain, and so has the longest wait.
+            # A hit just after a drain waits longest. One after a silence must wake the tracer.
             for number in range(1, bench.count(LONE_HITS) + 1):
+                if number % 5 == 0:
+                    time.sleep(0.15)
                 began = time.perf_counter()
                 target.work(1)
                 tracer.process.wait_until(lambda: tracer.written("marker") == number, "it wrote")

@@ -77,12 +77,11 @@ static __always_inline long copy_from_window(struct hit* hit, char* to, __u64 ad
 
 // Returns what bpf_probe_read_user_str would, or 0 if the text is not in the executable.
 static __always_inline long copy_from_literals(struct hit* hit, char* to, __u64 address) {
-  const __u64 version = version_of_literals(address, hit->incarnation);
-  if (!version) return 0;
+  if (address >= hit->literals.highest || address < hit->literals.lowest) return 0;
+  const __u32 changes = changes_of_mappings();
   const struct literal* literal = place_of_literal(&hit->literals, address);
-  if (literal->address != address || hit->literals.version != version ||
-      hit->literals.tgid != hit->header.tgid) {
-    return read_literal(hit->slot, address, version);
+  if (literal->address != address || !still_hold(&hit->literals, changes, hit->header.time)) {
+    return read_literal(hit->slot, address, changes);
   }
   copy_literal_words((__u64*)to, literal->words);
   return literal->size;

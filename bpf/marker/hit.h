@@ -14,7 +14,8 @@
 #include "shared/stats_wire.h"
 #include "shared/user_stack.h"
 
-#define LONGEST_PAYLOAD (sizeof(struct wire_span) + WIRE_ARGS * (settings.max_string + 8))
+#define PAYLOAD_FOR(longest_text) (sizeof(struct wire_span) + WIRE_ARGS * ((longest_text) + 8))
+#define LONGEST_PAYLOAD PAYLOAD_FOR(settings.max_string)
 
 // Texts on the stack are fetched in one read, if they are short and lie this close together.
 #define WINDOW 1024
@@ -136,7 +137,8 @@ static __always_inline __u32 length_word(__u64 length) {
 }
 
 static __always_inline char* payload_at(struct hit* hit, __u32 offset) {
-  return hit->payload + at_most(offset, LONGEST_PAYLOAD - settings.max_string);
+  const __u64 longest_text = settings.max_string;
+  return hit->payload + at_most(offset, PAYLOAD_FOR(longest_text) - longest_text);
 }
 
 // The length word of a text argument; its bytes follow.

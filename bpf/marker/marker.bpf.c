@@ -63,6 +63,7 @@ __noinline int identify_target(__u32 slot, __u32 tgid, __u64 census) {
   hit->header.tgid = tgid;
   hit->header.pid = pid;
   if (!target) return 0;
+  forget_literals(&hit->literals);
   hit->incarnation = wire_incarnation(target);
   hit->header.start_ns = target->start_ns;
   hit->header.ns_pid = target->ns_pid;

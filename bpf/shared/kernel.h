@@ -117,6 +117,7 @@ struct maple_tree {
 struct vm_area_struct {
   unsigned long vm_start, vm_end, vm_flags, vm_pgoff;
   struct file* vm_file;
+  struct anon_vma* anon_vma;
 };
 
 struct mm_struct {

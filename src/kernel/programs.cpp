@@ -62,7 +62,9 @@ std::uint32_t batch_size(const Options& options, std::uint64_t ring_size) {
   timespec step{};
   ::clock_getres(CLOCK_BOOTTIME, &step);
   if (!has_markers(options) || options.stats || step.tv_nsec > 1) return 0;
-  return static_cast<std::uint32_t>(std::min<std::uint64_t>(WIRE_BATCH_BYTES, ring_size / 64));
+  // All CPUs can send theirs at once.
+  const std::uint64_t share = ring_size / std::max(64U, 8 * own_slots());
+  return static_cast<std::uint32_t>(std::min<std::uint64_t>(WIRE_BATCH_BYTES, share));
 }
 
 std::uint32_t batch_count(const wire_settings& settings) {

@@ -5,7 +5,8 @@
 // A lane keeps its order, and lanes are merged by time. A record's time is taken before the record
 // is published. So if one record was published before another was begun, neither it nor anything
 // ahead of it in its lane has as late a time, and it comes first. That gives each thread's order
-// across CPUs, and puts a process's hits between its exec and its exit.
+// across CPUs, and puts a process's hits between its exec and its exit. The end of a
+// postgresql:statement has the time of an earlier hit, so it can overtake what came after that.
 //
 // The merge must also know of every such earlier record. So look() first notes where each lane
 // ends, and only then gathers the lanes. What lies before those ends is due. Anything later is

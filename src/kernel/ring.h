@@ -1,5 +1,5 @@
-// The reading end of the BPF ring buffer. libbpf's own loop cannot stop at a position or pause
-// before a record, and it publishes its position after every one.
+// The reading end of the BPF ring buffer. libbpf's own loop gives a record's room back as soon as
+// it has passed it on, so records could not wait there to be merged.
 #pragma once
 
 #include <cstdint>

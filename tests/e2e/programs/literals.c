@@ -1,6 +1,6 @@
-// Fires test:text with texts that lie in the program's own file, and changes them in each way that
-// a program can. It prints each text as it fires it. WORD tells two builds apart. With an argument,
-// it ends by running that program.
+// Fires test:text with texts that lie in the program's own file, and changes them. It fires each
+// REPEATS times, so that proctap comes to remember it, and then prints it. WORD tells two builds
+// apart. With an argument, it runs that program after its first text.
 #define _GNU_SOURCE
 #include <err.h>
 #include <sched.h>
@@ -16,13 +16,10 @@ enum { kPage = 65536 };  // a multiple of every real one
 __attribute__((aligned(kPage))) static const char constant[kPage] = WORD;
 static char variable[] = "variable";
 
-// Twice, since proctap may remember a text from the first time.
 __attribute__((noinline)) static void fire(const char* text) {
   __asm__ volatile("" : "+r"(text) : : "memory");
-  for (int i = 0; i < 2; i++) {
-    STAP_PROBE1(test, text, text);
-    dprintf(STDERR_FILENO, "%s\n", text);
-  }
+  for (int i = 0; i < REPEATS; i++) STAP_PROBE1(test, text, text);
+  dprintf(STDERR_FILENO, "%s\n", text);
 }
 
 static void protect(int protection) {
@@ -48,8 +45,9 @@ int main(int argc, char** argv) {
   sched_setaffinity(0, sizeof one, &one);
 
   fire(constant);
+  if (argc > 1) execl(argv[1], argv[1], NULL);
   const char* letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
-  for (size_t skipped = 0; skipped <= strlen(letters); skipped++) fire(letters + skipped);
+  for (size_t skipped = 0; skipped <= strlen(letters); skipped += 2) fire(letters + skipped);
   fire(variable);
   variable[0] = 'V';
   fire(variable);
@@ -63,6 +61,8 @@ int main(int argc, char** argv) {
   fire(constant);
   protect(PROT_READ);
   fire(constant);
+  madvise((void*)constant, kPage, MADV_DONTNEED);
+  fire(constant);
 
   // Two children that have changed their mappings equally often.
   for (int child = 0; child < 2; child++) {
@@ -74,5 +74,4 @@ int main(int argc, char** argv) {
     wait(NULL);
   }
   fire(constant);
-  if (argc > 1) execl(argv[1], argv[1], NULL);
 }

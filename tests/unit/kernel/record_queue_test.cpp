@@ -6,6 +6,7 @@
 #include <cstring>
 #include <random>
 #include <string>
+#include <thread>
 
 namespace proctap::kernel {
 namespace {
@@ -33,8 +34,11 @@ class Writers {
     const std::string bytes = framed(record(time, extra));
     if (batch.end - batch.header.start + bytes.size() > kBatchSize && !send_batch(slot))
       return false;
-    bytes.copy(&batch.records[batch.end - batch.header.start], bytes.size());
-    batch.end += bytes.size();
+    auto* words = reinterpret_cast<__u64*>(&batch.records[batch.end - batch.header.start]);
+    for (std::size_t at = 0; at < bytes.size(); at += sizeof(__u64)) {
+      live(*words++) = record_as<__u64>(std::string_view(bytes).substr(at));
+    }
+    live(batch.end) += bytes.size();
     return count_if(true);
   }
 
@@ -46,7 +50,7 @@ class Writers {
                       sizeof(batch.header) + batch.end - batch.header.start})) {
       return false;
     }
-    batch.header.start = batch.end;
+    live(batch.header.start) = batch.end;
     return true;
   }
 
@@ -72,15 +76,16 @@ class Writers {
   }
 
   bool put_in_ring(std::string_view record) {
-    const auto& consumed = *reinterpret_cast<std::uint64_t*>(memory_.get());
+    auto& consumed = *reinterpret_cast<std::uint64_t*>(memory_.get());
     auto& produced = *reinterpret_cast<std::uint64_t*>(memory_.get() + page_);
     const std::string bytes = framed(record);
-    if (produced + bytes.size() - consumed > kRingSize) return false;
+    if (produced + bytes.size() - live(consumed) > kRingSize) return false;
     auto* data = reinterpret_cast<char*>(memory_.get() + 2 * page_);
-    for (const char byte : bytes) {
-      data[produced % kRingSize] = data[produced % kRingSize + kRingSize] = byte;
-      ++produced;
+    for (std::uint64_t at = produced; const char byte : bytes) {
+      data[at % kRingSize] = data[at % kRingSize + kRingSize] = byte;
+      ++at;
     }
+    live(produced) += bytes.size();
     return true;
   }
 
@@ -141,6 +146,27 @@ TEST_CASE("records come once and in order, however writing, looking and pausing 
     CHECK(queue.waiting() == 0);
   }
   CHECK(lost > 0);
+}
+
+TEST_CASE("records come once and in order while another thread writes") {
+  constexpr std::uint32_t kSlots = 4;
+  constexpr std::uint32_t kRecords = 200'000;
+  Writers writers(kSlots);
+  RecordQueue queue = writers.queue();
+  const std::jthread writer([&](const std::stop_token& stop) {
+    std::mt19937 random(1);
+    for (std::uint64_t time = 0; writers.sent() < kRecords && !stop.stop_requested(); ++time) {
+      const auto slot = static_cast<std::uint32_t>(random() % (kSlots + 1));
+      if (!(slot == kSlots ? writers.send_alone(time, 8) : writers.add_to_batch(slot, time, 200)))
+        std::this_thread::yield();
+    }
+  });
+  for (Checker checker; checker.taken < kRecords;) {
+    const std::uint32_t before = checker.taken;
+    queue.look();
+    queue.drain(std::ref(checker));
+    if (checker.taken == before) std::this_thread::yield();
+  }
 }
 
 TEST_CASE("records with one time keep the order in which they were sent") {
