@@ -26,6 +26,9 @@ class Writer {
     if (open_.lines.size() >= kChunkSize - kLineAllowance) [[unlikely]] {
       hand_over(kWorthWaking);
     }
+    // The thread has last had these bytes, so they are in another processor's cache.
+    const char* const ahead = open_.lines.room(kLineAllowance) + kLineAllowance / 2;
+    for (std::size_t i = 0; i < kUsualLine; i += kCacheLine) __builtin_prefetch(ahead + i, 1);
   }
   void flush() { hand_over(0); }
 
@@ -49,6 +52,7 @@ class Writer {
 
  private:
   static constexpr std::size_t kLineAllowance = 4096;
+  static constexpr std::size_t kCacheLine = 64, kUsualLine = 5 * kCacheLine;
 
   // Waking the thread for every chunk of a flood adds a tenth to the cost of a line. Waiting for
   // more than two leaves it idle until the buffer is nearly congested.
