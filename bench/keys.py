@@ -75,7 +75,7 @@ def many(bench: Workbench) -> list[Figure]:
                 check(sum(row["count"] for row in rows) == 3 * keys, "the counts do not add up")
                 return sample
 
-    result = bench.medians({"proctap": measure})["proctap"]
+    result = bench.medians({"proctap": measure}, bench.long_rounds)["proctap"]
     work = f"`--spans --by` with {keys:,} text keys"
     return [
         at_most(f"{work}: the most memory seen beside the ring", result["peak"] / 2**20, 64, " MiB",

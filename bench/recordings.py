@@ -109,7 +109,7 @@ def reading(bench: Workbench) -> list[Figure]:
                                               tracer.path)
                 return times
 
-    times = bench.medians({"flood": write_and_read})["flood"]
+    times = bench.medians({"flood": write_and_read}, bench.long_rounds)["flood"]
     writing, unit = times["writing"], "× the writing"
 
     def detail(command: str) -> str:
