@@ -1,5 +1,5 @@
 // Comparing and copying texts of a few bytes, for which a call of libc costs more than the work.
-// Up to 16 bytes are taken as two words, which may overlap.
+// Up to 32 bytes are taken as two pieces, which may overlap.
 #pragma once
 
 #include <cstddef>
@@ -15,7 +15,8 @@ namespace proctap::report {
     return std::memcmp(one.data(), other.data(), word) == 0 &&
            std::memcmp(one.data() + size - word, other.data() + size - word, word) == 0;
   };
-  if (size > 16) return one == other;
+  if (size > 32) return one == other;
+  if (size >= 16) return same_ends(16);
   if (size >= 8) return same_ends(8);
   if (size >= 4) return same_ends(4);
   if (size >= 2) return same_ends(2);
@@ -29,8 +30,10 @@ namespace proctap::report {
     std::memcpy(to, text.data(), word);
     std::memcpy(to + size - word, text.data() + size - word, word);
   };
-  if (size > 16) {
+  if (size > 32) {
     std::memcpy(to, text.data(), size);
+  } else if (size >= 16) {
+    copy_ends(16);
   } else if (size >= 8) {
     copy_ends(8);
   } else if (size >= 4) {

@@ -2,12 +2,14 @@
 
 #include "report/model/event_values.h"
 #include "report/model/ranking.h"
+#include "report/short_text.h"
 
 namespace proctap::report {
 
 bool Connections::write(const Event& event) {
   const auto* const marker = std::get_if<event::Marker>(&event.body);
-  if (marker == nullptr || marker->info->provider != "beam" || marker->info->name != "io") {
+  if (marker == nullptr || !same_text(marker->info->provider, "beam") ||
+      marker->info->name != "io") {
     return true;
   }
   const auto direction = text_argument(*marker, "direction");

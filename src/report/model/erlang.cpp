@@ -2,6 +2,7 @@
 
 #include "report/model/event_values.h"
 #include "report/model/ranking.h"
+#include "report/short_text.h"
 
 namespace proctap::report {
 namespace {
@@ -52,7 +53,7 @@ bool Erlang::write(const Event& event) {
     if (info.provider == "beam" && info.name == "callback") add_callback(*span);
   }
   const auto* const marker = std::get_if<event::Marker>(&event.body);
-  if (marker == nullptr || marker->info->provider != "erlang") return true;
+  if (marker == nullptr || !same_text(marker->info->provider, "erlang")) return true;
   const std::string_view name = marker->info->name;
   if (name.starts_with("driver__")) add_driver_call(*marker);
   if (name == "driver__start") {
@@ -79,15 +80,18 @@ void Erlang::add_driver_call(const event::Marker& marker) {
       driver = whole->first;
     }
   }
-  if (const auto id = text_argument(marker, "port")) {
-    Port& port = ports[{process.index, *id}];
+  if (auto id = text_argument(marker, "port")) {
+    Port& port = ports[{process.index, std::move(*id)}];
     port.pid = process.pid;
     if (auto name = text_argument(marker, "port_name")) port.name = std::move(*name);
-    set_driver(port, !driver && names_a_socket_driver(port.name) ? port.name : driver);
-    driver = port.driver;
+    if (!port.driver) {
+      set_driver(port, !driver && names_a_socket_driver(port.name) ? port.name : driver);
+    }
     add_load(port, load);
+    add_load(drivers[port.driver], load);
+  } else {
+    add_load(drivers[driver], load);
   }
-  add_load(drivers[driver], load);
 }
 
 // What the port has done so far moves from the row of unknown drivers to its own.

@@ -115,7 +115,8 @@ Subject subject(const event::Dump& /*dump*/) { return {}; }
 const Value* find_argument(const event::Marker& marker, std::string_view name, auto... types) {
   const Value* value = marker.args.data();
   for (const Parameter& parameter : marker.info->parameters) {
-    if (parameter.name == name) return ((parameter.type == types) || ...) ? value : nullptr;
+    if (same_text(parameter.name, name))
+      return ((parameter.type == types) || ...) ? value : nullptr;
     ++value;
   }
   return nullptr;
@@ -258,6 +259,10 @@ std::string_view flaw_of(const Argv& argv) {
 std::optional<std::string> text_argument(const event::Marker& marker, std::string_view name) {
   const Value* const value = find_argument(marker, name, ArgType::str);
   if (value == nullptr || value->text.empty()) return {};
+  const auto is_ascii = [](unsigned char c) { return c < 0x80; };
+  if (value->state == ValueState::whole && std::ranges::all_of(value->text, is_ascii)) {
+    return std::optional<std::string>(std::in_place, value->text);
+  }
   return text_of({value->text, value->state});
 }
 

@@ -42,15 +42,19 @@ class TimeParser {
     constexpr std::size_t kUpToFraction = std::string_view("2026-12-25T05:00:01.").size();
     const bool usual =
         text.size() == kUpToFraction + 10 && text[kUpToFraction - 1] == '.' && text.back() == 'Z';
-    const auto fraction = usual ? parse_number(text.substr(kUpToFraction, 9)) : std::nullopt;
-    if (!fraction) return parse_rfc3339(text);
-    if (text.substr(0, kUpToFraction) != second_text_) {
+    if (!usual) return parse_rfc3339(text);
+    std::int64_t fraction = 0;
+    for (const char digit : std::string_view(&text[kUpToFraction], 9)) {
+      if (digit < '0' || digit > '9') return parse_rfc3339(text);
+      fraction = fraction * 10 + (digit - '0');
+    }
+    if (!same_text(second_text_, text.substr(0, kUpToFraction))) {
       const std::optional<std::int64_t> time = parse_rfc3339(text);
       if (!time) return time;
       second_text_ = text.substr(0, kUpToFraction);
-      second_ns_ = *time - static_cast<std::int64_t>(*fraction);
+      second_ns_ = *time - fraction;
     }
-    return second_ns_ + static_cast<std::int64_t>(*fraction);
+    return second_ns_ + fraction;
   }
 
  private:
@@ -63,7 +67,7 @@ class IdParser {
  public:
   // An id that has been rewritten into another form still tells processes apart, by its hash.
   std::uint64_t start_of(std::string_view id) {
-    if (id != last_id_) {
+    if (!same_text(id, last_id_)) {
       last_id_ = id;
       const std::optional<std::uint64_t> start = parse_number(id.substr(id.find('-') + 1));
       last_start_ = start ? *start : std::hash<std::string_view>()(id);

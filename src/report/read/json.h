@@ -24,7 +24,10 @@ class Json {
     explicit Iterator(const Json* at) : at_(at) {}
     const Json& operator*() const { return *at_; }
     Iterator& operator++() {
-      at_ += at_->extent_;
+      // With a branch, the processor need not wait for each scalar's extent.
+      if (at_->kind_ > Kind::string) [[unlikely]]
+        at_ += at_->extent_ - 1;
+      ++at_;
       return *this;
     }
     bool operator==(const Iterator&) const = default;

@@ -145,7 +145,7 @@ TEST_CASE("a whole number with a point is a float, unless the line's own integer
 }
 
 TEST_CASE("every byte of a short text is compared and copied, and no other") {
-  const std::string letters = "abcdefghijklmnopqrst";
+  const std::string letters = "abcdefghijklmnopqrstuvwxyz0123456789";
   for (std::size_t size = 0; size <= letters.size(); ++size) {
     const std::string text = letters.substr(0, size);
     std::string room(size + 2, '.');
