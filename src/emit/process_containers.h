@@ -1,10 +1,13 @@
 // Which container each process is in, so that every event about it can say so.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <set>
+#include <string>
 #include <utility>
 
 #include "base/owned_container.h"
@@ -45,6 +48,15 @@ class ProcessContainers {
       last_ = entry != entries_.end() ? entry->second.container : nullptr;
     }
     return last_;
+  }
+
+  // When the oldest known process in any of these containers began; the end of time if none is.
+  [[nodiscard]] std::uint64_t first_start_in(const std::set<std::string, std::less<>>& ids) const {
+    std::uint64_t first = UINT64_MAX;
+    for (const auto& [key, entry] : entries_) {
+      if (ids.contains(entry.container->id)) first = std::min(first, key.second);
+    }
+    return first;
   }
 
   // Fills in the container of the process that an event's body is about, if it is about one.

@@ -18,9 +18,6 @@ namespace {
 
 constexpr std::uint64_t kLongestScan = kSecond / 2;
 constexpr int kMostPasses = 100;  // that still find something; a later scan goes on from there
-// Between writing its file and starting the container's program, a runtime has to run runc or its
-// like twice. A container that is selected within this time is taken to be selected ahead of that.
-constexpr std::uint64_t kContainerHeadStart = 25 * kMillisecond;
 
 bool selects_id(const wire_rules& rules, std::string_view id) {
   const __u64 digits = leading_digits(id);
@@ -102,7 +99,7 @@ void Selector::resolve_paths() {
   if (!rules_.directories.empty()) remake_rules();
 }
 
-std::optional<std::uint64_t> Selector::follow_containers() {
+NewContainers Selector::follow_containers() {
   if (!containers_.take_change() || selectors_.container.empty()) return {};
   std::vector<const target::Containers::Listed*> unselected;
   for (const auto& [id, entry] : containers_.listed()) {
@@ -111,13 +108,15 @@ std::optional<std::uint64_t> Selector::follow_containers() {
   remake_rules();
   for (const Error& warning : rules_.warnings) emitter_.warn(warning);
   const std::uint64_t now = boot_now();
-  std::int64_t delay_ns = 0;
+  NewContainers added{{}, now, now};
   for (const auto* entry : unselected) {
     if (!selects_id(*rules_.wire, entry->container->id)) continue;
-    delay_ns = std::max(delay_ns, emitter_.unix_ns(now) - entry->written_unix_ns);
+    added.ids.insert(entry->container->id);
+    const auto age = static_cast<std::uint64_t>(
+        std::max<std::int64_t>(emitter_.unix_ns(now) - entry->written_unix_ns, 0));
+    added.written_ns = std::min(added.written_ns, now - std::min(age, now));
   }
-  const auto delay = static_cast<std::uint64_t>(delay_ns);
-  return delay > kContainerHeadStart ? std::optional(now - std::min(delay, now)) : std::nullopt;
+  return added;
 }
 
 void Selector::remake_rules() {

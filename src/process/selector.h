@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <set>
+#include <string>
 #include <string_view>
 
 #include "emit/emitter.h"
@@ -15,6 +17,13 @@
 #include "target/containers.h"
 
 namespace proctap::process {
+
+// Containers that the rules have just come to select.
+struct NewContainers {
+  std::set<std::string, std::less<>> ids;
+  std::uint64_t written_ns = 0;  // when the first of their files was written
+  std::uint64_t selected_ns = 0;
+};
 
 class Selector {
  public:
@@ -37,9 +46,8 @@ class Selector {
   [[nodiscard]] const Rules& rules() const { return rules_; }
 
   // Call it at every wake-up: a container's first process follows its runtime's file within
-  // moments. If a container has been selected too late to be sure of that, returns when its file
-  // was written.
-  std::optional<std::uint64_t> follow_containers();
+  // moments.
+  NewContainers follow_containers();
 
   // These two look for changes that no tracepoint tells of, and may call for a scan: a path that
   // leads elsewhere; a change of user, a program that the dynamic loader has mapped, or room in a

@@ -179,11 +179,11 @@ void Engine::dump() {
 }
 
 std::optional<RingReader::Sleep> Engine::turn(Turn turn) {
+  arming_.address_spaces().set_held(turn.command_is_held);
   scanner_.follow_containers();
   // At the end a slow sink is waited for, so nothing is forced on it just before.
   const bool forced = reader_.must_drain(clock_.now());
   if (forced && is_over(clock_.now(), turn.command_runs)) return {};
-  arming_.address_spaces().set_held(turn.command_is_held);
   const bool drained = reader_.drain(forced);
   std::uint64_t deadline = arming_.follow_files();
   do_chores(clock_.now(), drained);

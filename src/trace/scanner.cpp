@@ -3,6 +3,13 @@
 #include <unordered_set>
 
 namespace proctap::trace {
+namespace {
+
+// Between writing its file and starting the container's program, a runtime has to run runc or its
+// like twice. In a longer time than this, a container may have run and ended, and left no process.
+constexpr std::uint64_t kContainerHeadStart = 25 * kMillisecond;
+
+}  // namespace
 
 // A scan's records are handled at once, except `untracked`, which waits until the ring is drained.
 // `is_search`: what it finds has become a target in a way that no tracepoint tells of.
@@ -13,20 +20,13 @@ Result<> Scanner::scan(bool is_search) {
   lifecycle_.set_scanning(previous);
   Result<> scanned = selector_.scan([&](std::string_view record) {
     const auto& header = kernel::record_as<wire_header>(record);
-    if (is_search && header.type == WIRE_PRESENT && options_.chooses_sites()) {
-      emitter_.gaps().add({GapReason::unwatched,
-                           {},
-                           {"the process began to match with no event, as by a change of user"},
-                           std::max<std::uint64_t>(previous, header.start_ns),
-                           kernel::process_in(header)},
-                          header.time);
-    }
     while (patient && emitter_.sink().congested()) patient = sink_wait_.pause();
     if (header.type == WIRE_UNTRACKED) {
       untracked.emplace_back(record);
     } else {
       reader_.handle(record);
     }
+    if (is_search && header.type == WIRE_PRESENT) add_gap_for_found(header, previous);
   });
   lifecycle_.set_scanning({});
   if (!untracked.empty()) {
@@ -35,6 +35,20 @@ Result<> Scanner::scan(bool is_search) {
   }
   for (const std::string& record : untracked) reader_.handle(record);
   return scanned;
+}
+
+// A new container has one gap for all its processes.
+void Scanner::add_gap_for_found(const wire_header& header, std::uint64_t previous_scan) {
+  if (!options_.chooses_sites()) return;
+  const Process process = kernel::process_in(header);
+  const SharedContainer& container = emitter_.containers().of(process);
+  if (container && new_containers_.ids.contains(container->id)) return;
+  emitter_.gaps().add({GapReason::unwatched,
+                       {},
+                       {"the process began to match with no event, as by a change of user"},
+                       std::max<std::uint64_t>(previous_scan, header.start_ns),
+                       process},
+                      header.time);
 }
 
 // Without sites there are no hits to miss, and the `lost` event says all.
@@ -52,13 +66,25 @@ void Scanner::distrust_table(std::uint64_t since) {
                 {"some news of processes was lost, so their files may not be armed"}, since);
 }
 
+// The scan is made at once, before a process that was there too early can end. Such a process may
+// also announce itself by an exec, so it is its age that counts, and not who found it.
 void Scanner::follow_containers() {
-  const std::optional<std::uint64_t> since = selector_.follow_containers();
-  if (!since || !options_.chooses_sites()) return;
-  emitter_.gaps().add({GapReason::unwatched,
-                       {},
-                       {"a new container was selected late, so its start may have been missed"},
-                       std::max(*since, emitter_.ready_ns().value_or(0))});
+  process::NewContainers added = selector_.follow_containers();
+  if (added.ids.empty() || !options_.chooses_sites()) return;
+  new_containers_ = std::move(added);
+  repair(reader_.drain(false));
+  const bool has_seen_all = !selector_.needs_scan() && reader_.drain(false);
+  const auto [ids, written_ns, selected_ns] = std::exchange(new_containers_, {});
+  const std::uint64_t first_start_ns = emitter_.containers().first_start_in(ids);
+  if (has_seen_all && first_start_ns > selected_ns &&
+      selected_ns - written_ns <= kContainerHeadStart) {
+    return;
+  }
+  emitter_.gaps().add(
+      {GapReason::unwatched,
+       {},
+       {"a new container was selected late, so its start may have been missed"},
+       std::max(std::min(written_ns, first_start_ns), emitter_.ready_ns().value_or(0))});
 }
 
 void Scanner::check() {

@@ -27,7 +27,8 @@ class Scanner {
 
   // Some news of a process has been lost since that time.
   void distrust_table(std::uint64_t since);
-  // Selects the containers that have appeared. Call it at every turn.
+  // Selects the containers that have appeared, and writes a gap unless that was ahead of their
+  // first processes. Call it at every turn.
   void follow_containers();
   // Once a second: looks for what calls for a scan though no record says so.
   void check();
@@ -39,6 +40,7 @@ class Scanner {
 
  private:
   Result<> scan(bool is_search);
+  void add_gap_for_found(const wire_header& header, std::uint64_t previous_scan);
   emit::OpenGap begin_gap(GapReason reason, Error why, std::uint64_t since);
   void forget_vanished();
 
@@ -50,6 +52,7 @@ class Scanner {
   Lifecycle& lifecycle_;
   SinkWait& sink_wait_;
   emit::Emitter& emitter_;
+  process::NewContainers new_containers_;  // while their processes are looked for
   bool distrusted_ = false;
   std::uint64_t scanned_ns_ = 0, checked_ns_ = 0;
   emit::OpenGap news_lost_, table_full_;

@@ -3,9 +3,11 @@ that the other runtimes would make."""
 
 import itertools
 import json
+import os
 import secrets
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -198,17 +200,43 @@ def test_statistics_go_by_name_through_a_restart(proctap, store, run_in):
             expected.items())
 
 
-def test_a_container_that_is_selected_late_is_found_and_has_a_gap(proctap, store, run_in):
-    trace = proctap.trace("--container", "web", "--wait", *TICK, *store.flags)
+def select_while_frozen(trace, store, identity, age):
+    """proctap finds the container's file at that age. A negative one is never too late."""
     trace.freeze()
-    identity = store.docker("web")
-    subprocess.run(["touch", "-d", "1 second ago", *store.folder.glob("containers/*/*")],
-                   check=True)
-    inside = run_in(f"docker/{identity}")
+    store.docker("web", identity)
+    written = time.time() - age
+    os.utime(store.folder / "containers" / identity / "config.v2.json", (written, written))
     trace.thaw()
-    assert trace.wait_for("present", pid=inside.pid)["container_name"] == "web"
-    gaps = trace.stop().of("gap", reason="unwatched")
-    assert any("container was selected late" in gap["detail"] for gap in gaps)
+
+
+@pytest.mark.parametrize("script, age", [
+    ("read line", 1), ("read line", -60), ('exec sh -c "$0" "$0"', -60), (None, 1)])
+def test_a_container_that_is_selected_late_has_a_gap(proctap, store, cgroups,  # noqa: F811
+                                                     children, script, age):
+    identity = secrets.token_hex(32)
+    trace = proctap.trace("--container", "web", "--wait", *TICK, *store.flags)
+    if script:
+        inside = children.start("sh", "-c", script, script)
+        cgroups.move(inside.pid, f"docker/{identity}")
+    select_while_frozen(trace, store, identity, age)
+    trace.wait_for("gap")
+    events = trace.stop()
+    assert "container was selected late" in events.one("gap", reason="unwatched")["detail"]
+    assert set(about_processes(events).values("container_name")) == ({"web"} if script else set())
+
+
+def test_a_container_that_is_selected_in_time_has_no_gap(proctap, store, run_in, marker):
+    identity = secrets.token_hex(32)
+    witness = run_in(f"docker/{store.docker('web')}")
+    trace = proctap.trace("--container", "web", "--binary", marker, *TICK, *store.flags)
+    select_while_frozen(trace, store, identity, -60)
+    for nth in 1, 2:  # the second is written in a turn that began after the thaw
+        witness.ask("tick 1")
+        trace.wait_for("marker", nth=nth)
+    inside = run_in(f"docker/{identity}")
+    inside.ask("tick 1")
+    events = trace.stop()
+    assert events.of("marker", pid=inside.pid) and not events.of("gap")
 
 
 def test_a_reload_brings_the_first_container(service, store, run_in):
