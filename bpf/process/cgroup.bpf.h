@@ -3,17 +3,31 @@
 
 #include "process.h"
 
+// Without rules for cgroups too, since a target's lines and those of its children name its
+// container.
 SEC("tp_btf/cgroup_attach_task")
 int on_cgroup_move(__u64* arguments) {
   struct task_struct* task = (void*)arguments[2];
-  if (!active_rules()->has_cgroup || task->pid != task->tgid) return 0;
+  if (task->pid != task->tgid) return 0;
+  const struct wire_target* entry = entry_of(task);
+  if (!has_cgroup_rules() && !is_visible(entry)) return 0;
   struct workspace* work = open_workspace(task);
   if (!work) return 0;
-  decide_from_own_entry(work, entry_of(task));
-  if (apply_decision(work, WIRE_PRESENT) >= 0) {
+  int type = -1;
+  if (has_cgroup_rules()) {
+    decide_from_own_entry(work, entry);
+    type = apply_decision(work, WIRE_PRESENT);
+  } else if (entry) {
+    work->decided = *entry;
+  }
+  if (type >= 0) {
     append_text(work, WIRE_EXE);
     append_text(work, WIRE_CGROUP);
     submit_record(work->slot, shared.wake_on_exec ? AS_ACTION : LAZILY);
+  } else if (is_visible(&work->decided)) {
+    fill_header(work, WIRE_MOVED);
+    append_text(work, WIRE_CGROUP);
+    submit_record(work->slot, LAZILY);
   }
   close_workspace(work);
   return 0;

@@ -52,6 +52,7 @@ enum wire_type {
   WIRE_PRESENT,         // wire_process
   WIRE_UNTRACKED,       // wire_process
   WIRE_REJECTED,        // wire_process; only for --explain
+  WIRE_MOVED,           // wire_process with only the cgroup, which is new; no event is due
   WIRE_EXIT,            // wire_exit
   WIRE_RENAME,          // wire_rename
   WIRE_THREAD_START,    // wire_header; `detail` is the creating thread

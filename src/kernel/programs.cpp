@@ -181,7 +181,6 @@ void Programs::configure(const Options& options) {
   bpf_program__set_autoload(progs.on_failed_call, options.failed_execs);
   const bool cgroups =
       options.collect || !options.selectors.cgroup.empty() || !options.selectors.container.empty();
-  bpf_program__set_autoload(progs.on_cgroup_move, cgroups);
   bpf_program__set_autoload(progs.spell_home_cgroup, cgroups);
   const bool exes =
       options.collect || !options.selectors.exe.empty() || !options.selectors.exclude_exe.empty();

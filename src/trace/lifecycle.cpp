@@ -73,7 +73,8 @@ Result<> Lifecycle::handle(std::string_view record) {
     case WIRE_FORK: on_fork(read_decision(record)); break;
     case WIRE_EXEC: on_exec(read_decision(record)); break;
     case WIRE_UNTRACKED: on_untracked(read_decision(record)); break;
-    case WIRE_REJECTED: read_decision(record); break;
+    case WIRE_REJECTED:
+    case WIRE_MOVED: read_decision(record); break;
     case WIRE_EXIT: on_exit(kernel::record_as<wire_exit>(record)); break;
     case WIRE_MEMORY:
     case WIRE_CODE: sent_ahead_.add(record); break;
@@ -97,13 +98,17 @@ Result<> Lifecycle::handle(std::string_view record) {
   return {};
 }
 
-// Under --explain, this also writes the decision as a `match`.
+// Takes note of the process's container. Under --explain, it also writes the decision as a `match`.
 Lifecycle::Decision Lifecycle::read_decision(std::string_view record) {
   Decision decision{kernel::record_as<wire_process>(record), {}};
   const wire_header& header = decision.wire.header;
   kernel::RecordReader tail(record.substr(sizeof(wire_process)));
   for (std::size_t part = 0; part < WIRE_PARTS; ++part) {
     decision.parts[part] = tail.take_text(decision.wire.parts[part]);
+  }
+  if (header.type == WIRE_MOVED) {
+    if (find(header) != nullptr) find_container(decision);
+    return decision;
   }
   if (header.type != WIRE_UNTRACKED) find_container(decision);
   if (options_.explain) {

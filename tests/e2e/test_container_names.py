@@ -147,6 +147,23 @@ def test_every_line_about_a_process_has_the_names(proctap, store, run_in, target
         target.pid: (None,) * 3}
 
 
+@pytest.mark.kernel
+@pytest.mark.parametrize("by_cgroup", [False, True])
+def test_a_moved_target_and_its_child_have_the_new_container(proctap, store, cgroups,  # noqa: F811
+                                                             run_in, by_cgroup):
+    inside = run_in(store.docker("old"))
+    selector = ["--cgroup", cgroups.path("")] if by_cgroup else ["-p", inside.pid, "-f"]
+    trace = proctap.trace(*selector, *TICK, *store.flags)
+    expected = []
+    for name in "new", None, "newer":
+        cgroups.move(inside.pid, store.docker(name) if name else "outside")
+        inside.ask("tick 1")
+        expected += [(inside.pid, name), (int(inside.ask("fork 1")), name)]
+    events = trace.stop()
+    assert [(hit["pid"], hit.get("container_name")) for hit in events.of("marker")] == expected
+    assert len(events.of("present")) == 1
+
+
 def test_a_new_name_is_seen_however_the_process_was_selected(proctap, store, run_in, marker):
     identity = store.docker("1f2e_web")
     inside = run_in(f"docker/{identity}")
