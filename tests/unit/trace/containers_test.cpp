@@ -98,6 +98,24 @@ TEST_CASE("each runtime's file gives the name, the pod and the namespace") {
         std::string(target::kLongestContainerName, 'n'));
 }
 
+TEST_CASE("a file is refused beyond 64 levels, and names count only at their own level") {
+  const std::string id = id_from("a");
+  const auto nested = [&](std::size_t depth) {
+    const std::string text = fmt::format(R"({{"Name":"/web","x":{}{{"Name":"/inner"}}{}}})",
+                                         std::string(depth - 2, '['), std::string(depth - 2, ']'));
+    return parse_container_file(ContainerFile::docker_config, text, id);
+  };
+  CHECK(nested(64) == std::vector{OwnedContainer{id, "web"}});
+  CHECK(nested(65).empty());
+
+  const std::string other = id_from("b");
+  const std::string list = fmt::format(
+      R"([{{"names":["first"],"id":"{}"}},{{"id":"{}","flags":{{"id":"x","names":["y"]}}}}])", id,
+      other);
+  CHECK(parse_container_file(ContainerFile::storage_list, list) ==
+        std::vector{OwnedContainer{id, "first"}, OwnedContainer{other}});
+}
+
 TEST_CASE("a damaged file gives nothing, or containers with whole ids") {
   const std::string id = id_from("a");
   const std::array<std::string, 3> samples{R"({"ID":"x","Name":"/k8s_a_b_c_d_0"})",
