@@ -1,5 +1,7 @@
 #include "output/otlp/open_spans.h"
 
+#include <utility>
+
 namespace proctap::output::otlp {
 
 std::string_view program_name(Text exe, std::string_view comm) {
@@ -8,6 +10,16 @@ std::string_view program_name(Text exe, std::string_view comm) {
 }
 
 OpenSpans::Span& OpenSpans::open(const Event& event, const Process& process, bool reopens) {
+  Span& span = find_or_add(event, process, reopens);
+  // In older recordings only the lines that announce a program have its container.
+  if ((process.container || reopens) && !is_same(span.container, process.container)) {
+    if (!is_same(last_container_, process.container)) last_container_ = share(process.container);
+    span.container = last_container_;
+  }
+  return span;
+}
+
+OpenSpans::Span& OpenSpans::find_or_add(const Event& event, const Process& process, bool reopens) {
   const Id id = traces_.id_of(event.job, process.pid, process.start_ns);
   if (auto* const known = spans_.find(id)) {
     return known->has_ended && reopens ? spans_.add(id, known->value) : known->value;
@@ -18,17 +30,20 @@ OpenSpans::Span& OpenSpans::open(const Event& event, const Process& process, boo
                      process.start_ns, event.unix_ns - static_cast<std::int64_t>(age_ns)});
 }
 
-void OpenSpans::enter_program(const Event& event, const auto& body) {
+void OpenSpans::enter_program(const Event& event, auto body) {
+  // The container and the time of creation could be wrong for the processes that it forks.
+  const Process process = body.process;
+  body.process.container.reset();
   attributes_.clear();
-  visit_fields(attributes_, body);
-  attributes_.remove("process.creation.time");  // it would be wrong for the processes that it forks
+  visit_fields(attributes_, std::as_const(body));
+  attributes_.remove("process.creation.time");
   while (program_bytes_ > kMostProgramBytes && spans_.shrink()) {
   }
-  Span& span = open(event, body.process, /*reopens=*/true);
-  span.comm = body.process.comm;
+  Span& span = open(event, process, /*reopens=*/true);
+  span.comm = process.comm;
   if (!span.parent) span.parent = body.parent;
-  span.program = std::make_shared<Program>(program_name(body.exe, body.process.comm),
-                                           attributes_.text(), program_bytes_);
+  span.program = std::make_shared<Program>(program_name(body.exe, process.comm), attributes_.text(),
+                                           program_bytes_);
 }
 
 void OpenSpans::end(const Event& event, const Process& process) {

@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/owned_container.h"
 #include "output/otlp/attributes.h"
 #include "output/otlp/recent.h"
 #include "output/otlp/traces.h"
@@ -38,7 +39,9 @@ class OpenSpans {
   };
 
   struct Span {
-    [[nodiscard]] Process process() const { return {pid, ns_pid, start_ns, comm}; }
+    [[nodiscard]] Process process() const {
+      return {pid, ns_pid, start_ns, comm, view_of(container)};
+    }
 
     std::string job, comm;
     std::int32_t pid = 0, ns_pid = 0;
@@ -46,6 +49,7 @@ class OpenSpans {
     std::int64_t started_unix_ns = 0;
     std::optional<Parent> parent{};
     std::shared_ptr<const Program> program{};  // may be null
+    SharedContainer container{};               // the last that it was seen in
   };
 
   explicit OpenSpans(const Traces& traces) : traces_(traces) {}
@@ -65,13 +69,15 @@ class OpenSpans {
 
  private:
   Span& open(const Event& event, const Process& process, bool reopens);
-  void enter_program(const Event& event, const auto& body);
+  Span& find_or_add(const Event& event, const Process& process, bool reopens);
+  void enter_program(const Event& event, auto body);
   void end(const Event& event, const Process& process);
 
   const Traces& traces_;
   Attributes attributes_;
   std::size_t program_bytes_ = 0;  // the programs, in `spans_`, must not outlive it
   Recent<Span> spans_;
+  SharedContainer last_container_;  // neighbours share it
 };
 
 }  // namespace proctap::output::otlp

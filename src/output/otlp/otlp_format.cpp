@@ -99,6 +99,8 @@ void OtlpFormatter::write_exit(Buffer& out, const Event& event, const event::Exi
   if (span.parent) {
     attributes_.process_id("parent_id", span.parent->pid, span.parent->start_ns, kNullIfEmpty);
   }
+  if (span.container && !exit.process.container)
+    attributes_.add("container.id", span.container->id);
   if (span.program) attributes_.merge(span.program->attributes);
   write_span(out, event.job, traces_.of_process(event.job, span.pid, span.start_ns), name,
              {event.unix_ns, exit.duration_ns}, failure);

@@ -104,6 +104,29 @@ TEST_CASE("any bytes in a command line reach the process's span, and add no attr
   }
 }
 
+TEST_CASE("a span has its own container, finished or not, and not that of its parent's program") {
+  const auto in = [](std::int32_t pid, std::optional<Container> container) {
+    Process process = numbered(pid);
+    process.container = container;
+    return process;
+  };
+  const Container db{"1f", "db", "shop-0", "prod"}, web{"2e", "web"};
+  Exported run;
+  run.put(event::Fork{in(1, db)});
+  auto all = attributes_in(run.put(event::Summary{}));
+  CHECK(all["container.name"]["stringValue"] == "db");
+  CHECK(all["k8s.pod.name"]["stringValue"] == "shop-0");
+
+  run.put(event::Exec{in(1, db)});
+  run.put(event::Fork{in(2, web), as_parent(1)});
+  run.put(event::Fork{in(3, std::nullopt), as_parent(1)});
+  CHECK(!attributes_in(run.put(event::Exit{in(3, std::nullopt)})).contains("container.id"));
+  run.put(event::Exit{in(1, db)});
+  all = attributes_in(run.put(event::Summary{}));
+  CHECK(all["container.name"]["stringValue"] == "web");
+  CHECK(!all.contains("k8s.pod.name"));
+}
+
 TEST_CASE("the processes that a later file repeats have their ids, in any order") {
   Exported whole, later(/*repeat=*/true);
   whole.put(event::Exec{numbered(1)});
