@@ -50,7 +50,9 @@ int identify_file(void* context) {
 SEC("iter/task")
 int identify_mapping(struct bpf_iter__task* context) {
   struct task_struct* task = context->task;
-  if (!task || shared.inquiry.mapped_inode || !task->mm) return 0;
+  if (!task) return 0;
+  shared.inquiry.start_ns = task->group_leader->start_boottime;
+  if (!shared.inquiry.address || shared.inquiry.mapped_inode || !task->mm) return 0;
   shared.inquiry.was_busy =
       bpf_find_vma(task, shared.inquiry.address, store_mapped_inode, 0, 0) == -EBUSY;
   return 0;

@@ -479,6 +479,7 @@ struct wire_home {
 struct wire_inquiry {
   __u64 fd, address;
   __u64 inode, mapped_inode;
+  __u64 start_ns;
   __s32 writers;
   __u32 was_busy;
 };

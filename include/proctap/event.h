@@ -140,6 +140,10 @@ namespace event {
 struct Start {
   std::string_view version, run_id, host, boot_id, kernel;
   std::span<const NamedText> labels{};
+  // "command", "selectors" or "both"; empty in a recording from before this field.
+  std::string_view targets{};
+  std::int32_t command_pid = 0;  // 0: none was launched
+  std::uint64_t command_start_ns = 0;
 };
 struct Present {
   Process process;

@@ -129,6 +129,11 @@ void visit_fields(auto& line, MaybeConst<event::Start> auto& body) {
   line.field("boot_id", body.boot_id);
   line.field("kernel", body.kernel);
   line.field("labels", body.labels, kOmitIfEmpty);
+  line.field("targets", body.targets, kOmitIfEmpty);
+  line.field("command_pid", body.command_pid, kOmitIfEmpty);
+  if (body.command_pid != 0) {
+    line.process_id("command_id", body.command_pid, body.command_start_ns, kRequired);
+  }
 }
 
 void visit_fields(auto& line, MaybeConst<event::Present> auto& body) {

@@ -190,7 +190,7 @@ void Programs::configure(const Options& options) {
     bpf_map__set_max_entries(maps.program_files, 1);
     bpf_map__set_max_entries(maps.near_misses, 1);
   }
-  bpf_program__set_autoload(progs.identify_mapping, markers);
+  bpf_program__set_autoload(progs.identify_mapping, markers || !options.command.argv.empty());
   if (link_support_.multi) {
     bpf_program__set_expected_attach_type(progs.on_marker,
                                           std::bit_cast<bpf_attach_type>(kUprobeMulti));
@@ -314,7 +314,7 @@ std::uint64_t Programs::probed_inode_of(int fd) {
   return 0;
 }
 
-std::uint64_t Programs::inode_mapped_at(std::int32_t pid, std::uint64_t address) {
+wire_inquiry Programs::inquire_of(std::int32_t pid, std::uint64_t address) {
   bpf_iter_link_info only{};
   only.task.pid = static_cast<__u32>(pid);
   bpf_link_create_opts options{};
@@ -332,8 +332,14 @@ std::uint64_t Programs::inode_mapped_at(std::int32_t pid, std::uint64_t address)
     if (!pass || ::read(pass.get(), &nothing, 1) < 0 || inquiry.was_busy == 0) break;
     std::this_thread::yield();
   }
-  return inquiry.mapped_inode;
+  return inquiry;
 }
+
+std::uint64_t Programs::inode_mapped_at(std::int32_t pid, std::uint64_t address) {
+  return inquire_of(pid, address).mapped_inode;
+}
+
+std::uint64_t Programs::start_time_of(std::int32_t pid) { return inquire_of(pid, 0).start_ns; }
 
 bool Programs::has_writer(int fd) { return inquire(fd, nullptr).writers > 0; }
 

@@ -59,6 +59,9 @@ class Programs final : public MarkerMaps, public Inodes {
   std::uint64_t inode_mapped_at(std::int32_t pid, std::uint64_t address) override;
   bool has_writer(int fd) override;
 
+  // As in its `proc_id`, and finer than /proc has it; 0 if the kernel cannot tell.
+  std::uint64_t start_time_of(std::int32_t pid);
+
   // Removes the entry of a process that has ended without its exit program.
   void erase_target(std::uint32_t tgid);
 
@@ -90,6 +93,7 @@ class Programs final : public MarkerMaps, public Inodes {
   [[nodiscard]] wire_shared& shared() const;
   void await_slots(std::size_t count);
   wire_inquiry inquire(int fd, const void* mapped);
+  wire_inquiry inquire_of(std::int32_t pid, std::uint64_t address);
 
   programs_bpf* skeleton_ = nullptr;
   wire_settings settings_{};

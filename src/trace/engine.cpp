@@ -36,12 +36,23 @@ std::string new_run_id() {
   return fmt::format("{:016x}{:016x}", bits[0], bits[1]);
 }
 
-void write_start(emit::Emitter& emitter, Sink& sink) {
+void write_start(emit::Emitter& emitter, Sink& sink, const Selectors& selectors,
+                 const Process& command) {
   utsname system{};
   ::uname(&system);
   const auto boot_id = read_file("/proc/sys/kernel/random/boot_id", 64);
-  emitter.connect(sink, {version(), new_run_id(), system.nodename, boot_id ? trim(*boot_id) : "",
-                         system.release});
+  const std::string run_id = new_run_id();
+  event::Start start{version(), run_id, system.nodename, boot_id ? trim(*boot_id) : "",
+                     system.release};
+  if (command.pid == 0) {
+    start.targets = "selectors";
+  } else if (command.start_ns != 0) {
+    const bool selects = process::is_open_ended(selectors) || !selectors.pids.empty();
+    start.targets = selects ? "both" : "command";
+    start.command_pid = command.pid;
+    start.command_start_ns = command.start_ns;
+  }
+  emitter.connect(sink, start);
 }
 
 }  // namespace
@@ -114,7 +125,9 @@ void Engine::apply_options() {
 }
 
 Result<> Engine::start(Sink& sink) {
-  write_start(emitter_, sink);
+  write_start(
+      emitter_, sink, options_.selectors,
+      {.pid = command_, .start_ns = command_ != 0 ? programs_->start_time_of(command_) : 0});
   apply_options();
   hits_.statistics().begin(clock_.now());
   if (command_ != 0) selector_.name_command(command_, !options_.command.no_follow);

@@ -27,6 +27,13 @@ def kinds(events, **fields):
     ).values("type")
 
 
+def test_start_names_the_command(proctap):
+    events = proctap.record("--", "true")
+    start, command = events.one("start"), events.one("exec")
+    assert (start["targets"], start["command_pid"], start["command_id"]) == (
+        "command", command["pid"], command["proc_id"])
+
+
 def test_start_and_present(proctap, programs, marker):
     before = time.time()
     target = programs.start(marker)

@@ -201,11 +201,29 @@ def test_a_launched_tree_is_one_trace(proctap, workdir, options):
 
 
 @pytest.mark.usefixtures("root")
-def test_a_launched_tree_is_one_trace_without_its_forks(proctap, workdir):
+@pytest.mark.parametrize("shown", ["exec,exit", "exit"])
+def test_a_launched_tree_is_one_trace_without_its_forks(proctap, export, workdir, shown):
     path = workdir / "otlp.jsonl"
-    proctap.run("trace", "--format", "otlp", "-o", path, "--events", "exec,exit", "--",
-                "sh", "-c", "(env true; :); :")
+    args = ["--events", shown, "--", "sh", "-c", "(env true; :); :"]
+    proctap.run("trace", "--format", "otlp", "-o", path, *args)
     assert len(read_all(path).tree()) == 3
+    assert len(export(proctap.run("trace", *args).stdout_path).tree()) == 3
+
+
+@pytest.mark.usefixtures("root")
+@pytest.mark.parametrize("command", [[], ["--", "sh", "-c", "read line"]])
+def test_what_a_selector_chooses_is_not_taken_for_a_command_or_its_child(
+        proctap, children, export, marker, command):
+    early = children.start("sh", "-c", 'read line; exec "$0" "tick 1"', marker)
+    trace = proctap.trace("--exe", marker, *command)
+    early.send("go")
+    early.wait()
+    children.start(marker, "tick 1").wait()
+    trace.send("go")
+    start = (trace.end() if command else trace.stop())[0]
+    assert start["targets"] == ("both" if command else "selectors")
+    spans = export(trace.stdout_path).spans
+    assert len({span["traceId"] for span in spans}) == len(spans) == 2 + bool(command)
 
 
 @pytest.mark.usefixtures("root")

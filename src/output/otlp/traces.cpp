@@ -10,11 +10,16 @@ namespace proctap::output::otlp {
 namespace {
 
 constexpr std::uint64_t kTraceIsOpenNs = 3600 * kSecond;
-// A command is forked before the run's `start`, and waits while the tracer loads.
+// For a recording whose `start` does not say: a command is forked before that line, and waits while
+// the tracer loads.
 constexpr std::uint64_t kLongestLaunchNs = 60 * kSecond;
 
 SpanContext root_span(const Id& id, std::uint64_t start_ns) {
   return {id, id, std::nullopt, start_ns + kTraceIsOpenNs};
+}
+
+SpanContext command_span(const Id& id) {
+  return {id, id, std::nullopt, std::numeric_limits<std::uint64_t>::max()};
 }
 
 SpanContext child_span(const SpanContext& parent, const Id& id, std::uint64_t start_ns) {
@@ -55,7 +60,7 @@ void Traces::learn(const Event& event, bool repeat) {
     const Arrival arrival = arrival_of(event, *exec);
     if (began_ns_ && event.job.empty() && arrival.start_ns <= *began_ns_ &&
         *began_ns_ - arrival.start_ns < kLongestLaunchNs) {
-      launched_ = {arrival.id, arrival.id, std::nullopt, std::numeric_limits<std::uint64_t>::max()};
+      launched_ = command_span(arrival.id);
     }
     enter(arrival);
   } else if (const auto* const exit = std::get_if<event::Exit>(&event.body)) {
@@ -70,7 +75,11 @@ void Traces::begin_run(const Event& event, const event::Start& start, bool repea
   *this = {};
   run_id_ = start.run_id;
   boot_ = Id().with(start.boot_id);
-  if (!repeat) began_ns_ = event.boot_ns;
+  if (start.targets.empty() && !repeat) began_ns_ = event.boot_ns;
+  if (start.command_pid != 0) {
+    launched_ = command_span(id_of(event.job, start.command_pid, start.command_start_ns));
+    has_other_targets_ = start.targets != "command";
+  }
 }
 
 void Traces::enter(const Arrival& arrival) {
@@ -92,8 +101,9 @@ void Traces::enter_present() {
 }
 
 SpanContext Traces::without_parent(const Id& id, std::uint64_t start_ns) const {
-  if (!launched_) return root_span(id, start_ns);
-  return id == launched_->span ? *launched_ : child_span(*launched_, id, start_ns);
+  if (launched_ && id == launched_->span) return *launched_;
+  if (!launched_ || has_other_targets_) return root_span(id, start_ns);
+  return child_span(*launched_, id, start_ns);
 }
 
 SpanContext Traces::of_process(std::string_view job, std::int32_t pid, std::uint64_t start_ns) {

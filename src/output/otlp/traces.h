@@ -53,9 +53,10 @@ class Traces {
 
   std::string run_id_;
   Id boot_;
-  std::optional<std::uint64_t> began_ns_;  // of the run, until its first process is seen
+  std::optional<std::uint64_t> began_ns_;  // of a run without `targets`, until its first process
   std::optional<SpanContext> launched_;
-  std::vector<Arrival> present_;  // they come in no order, so they wait for each other
+  bool has_other_targets_ = false;  // so a process without a parent need not be the command's
+  std::vector<Arrival> present_;    // they come in no order, so they wait for each other
   Recent<SpanContext> processes_;
 };
 
