@@ -8,7 +8,6 @@
 #include "base/errors.h"
 #include "base/identifier.h"
 #include "base/value_text.h"
-#include "output/metrics/exposition.h"
 
 namespace proctap::output {
 namespace {
@@ -73,14 +72,6 @@ std::vector<NamedText> views_of(const std::vector<Label>& labels) {
   views.reserve(labels.size());
   for (const Label& label : labels) views.push_back({label.name, {label.value}});
   return views;
-}
-
-std::string metric_labels(const std::vector<Label>& labels) {
-  std::string text;
-  for (const Label& label : labels) {
-    text.append(text.empty() ? "" : ",").append(label_text(label.name, label.value));
-  }
-  return text;
 }
 
 }  // namespace proctap::output

@@ -22,7 +22,4 @@ Result<> store_host(std::string& host, std::string_view text);
 
 std::vector<NamedText> views_of(const std::vector<Label>& labels);
 
-// As in `a="1",b="2"`.
-std::string metric_labels(const std::vector<Label>& labels);
-
 }  // namespace proctap::output

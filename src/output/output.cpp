@@ -19,7 +19,6 @@
 #include "output/format/missing.h"
 #include "output/io/writer.h"
 #include "output/live_processes.h"
-#include "output/metrics/exposition.h"
 #include "output/metrics/metrics.h"
 #include "output/rotation.h"
 #include "output/setup.h"
@@ -140,8 +139,8 @@ class BufferedOutput final : public Output {
     Status whole = status;
     if (name.empty()) whole.events = counts;
     job.metrics.limit_keys(setup_.settings.metrics_keys);
-    setup_.metrics_file->publish(name, with_labels(job.metrics.render(whole, writer_.unwritten()),
-                                                   metric_labels(setup_.settings.labels)));
+    setup_.metrics_file->publish(
+        name, {job.metrics.render(whole, writer_.unwritten()), setup_.settings.labels});
   }
 
   void end_job(const std::string& name) override { jobs_.erase(name); }

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/joined.h"
 #include "base/text.h"
 
 namespace proctap::output {
@@ -27,6 +28,15 @@ void append_sample(std::string& text, std::string_view sample, std::string_view 
   text += '\n';
 }
 
+std::string leading_labels(std::string_view collector, std::string_view job,
+                           const std::vector<Label>& given) {
+  std::vector<std::string> texts;
+  if (!collector.empty()) texts.push_back(label_text("collector", collector));
+  if (!job.empty()) texts.push_back(label_text("job", job));
+  for (const Label& label : given) texts.push_back(label_text(label.name, label.value));
+  return joined(texts, ",");
+}
+
 }  // namespace
 
 std::string label_text(std::string_view name, std::string_view value) {
@@ -38,22 +48,13 @@ std::string label_text(std::string_view name, std::string_view value) {
   return text += '"';
 }
 
-std::string with_labels(std::string text, std::string_view labels) {
-  if (labels.empty()) return text;
-  std::string labelled;
-  for (const std::string_view line : split(text, '\n')) {
-    if (!line.empty()) append_sample(labelled, line, line.starts_with('#') ? "" : labels);
-  }
-  return labelled;
-}
-
-std::string joined_exposition(const std::map<std::string, std::string>& by_job) {
+std::string joined_exposition(const ExpositionParts& parts, std::string_view collector) {
   std::vector<JoinedFamily> families;
-  for (const auto& [job, text] : by_job) {
-    const std::string label = job.empty() ? "" : label_text("job", job);
+  for (const auto& [job, part] : parts) {
+    const std::string labels = leading_labels(collector, job, part.labels);
     auto family = families.end();
     bool is_new = false;
-    for (const std::string_view line : split(text, '\n')) {
+    for (const std::string_view line : split(part.text, '\n')) {
       if (line.starts_with("# HELP")) {
         family = std::ranges::find(families, line, &JoinedFamily::help);
         is_new = family == families.end();
@@ -62,7 +63,7 @@ std::string joined_exposition(const std::map<std::string, std::string>& by_job) 
       if (line.starts_with('#')) {
         if (is_new) family->text.append(line).push_back('\n');
       } else if (!line.empty()) {
-        append_sample(family->text, line, label);
+        append_sample(family->text, line, labels);
       }
     }
   }

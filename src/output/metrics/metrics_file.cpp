@@ -5,6 +5,7 @@
 
 #include <condition_variable>
 #include <filesystem>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <tuple>
@@ -15,7 +16,6 @@
 #include "base/quiet_thread.h"
 #include "base/value_text.h"
 #include "output/io/location.h"
-#include "output/metrics/exposition.h"
 
 namespace proctap::output {
 namespace {
@@ -26,7 +26,7 @@ constexpr mode_t kPublic = 0644;  // node_exporter runs as a user of its own
 
 // node_exporter reads all *.prom files of a folder, and rejects a series that two of them have. So
 // in a folder with another collector's file, each but proctap.prom has its own name as a label.
-// Returns that label, or nothing if none is needed.
+// Returns that name, or nothing if none is needed.
 std::string collector_label(const Location& location) {
   const std::filesystem::path name(location.name);
   if (name.extension() != ".prom" || name.stem() == "proctap") return {};
@@ -39,7 +39,7 @@ std::string collector_label(const Location& location) {
     const Fd file(::open(other.c_str(), O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC));
     std::string start(kOurs.size(), '\0');
     if (file && ::pread(file.get(), start.data(), start.size(), 0) > 0 && start == kOurs) {
-      return label_text("collector", valid_utf8(name.stem().native()));
+      return valid_utf8(name.stem().native());
     }
   }
   return {};
@@ -101,12 +101,12 @@ struct MetricsFile::Shared {
     for (;;) {
       changed.wait(lock, [&] { return pending || stop; });
       if (!pending) return;
-      const std::string text = *std::exchange(pending, std::nullopt);
+      const ExpositionParts parts = *std::exchange(pending, std::nullopt);
       const bool warned = failed;
       writing = true;
       lock.unlock();
       if (label.empty()) label = collector_label(location);
-      const Result<> replaced = Draft(location).replace_with(with_labels(text, label));
+      const Result<> replaced = Draft(location).replace_with(joined_exposition(parts, label));
       if (!replaced && !warned) print_warning(replaced.error());
       lock.lock();
       failed = !replaced;
@@ -118,7 +118,7 @@ struct MetricsFile::Shared {
   const Location location;
   std::mutex mutex;
   std::condition_variable changed;
-  std::optional<std::string> pending;
+  std::optional<ExpositionParts> pending;
   bool writing = false, failed = false, stop = false;
 };
 
@@ -153,18 +153,18 @@ MetricsFile::~MetricsFile() {
   shared_->changed.notify_all();
 }
 
-void MetricsFile::publish(const std::string& job, std::string text) {
+void MetricsFile::publish(const std::string& job, ExpositionPart part) {
   const auto now = std::chrono::steady_clock::now();
   const std::lock_guard guard(shared_->mutex);
-  if (text.empty()) {
+  if (part.text.empty()) {
     published_.erase(job);
     published_at_ = {};
     return;
   }
-  if (text == published_[job] && now - published_at_ < kSignOfLife && !shared_->failed) return;
-  published_[job] = std::move(text);
+  if (part == published_[job] && now - published_at_ < kSignOfLife && !shared_->failed) return;
+  published_[job] = std::move(part);
   published_at_ = now;
-  shared_->pending = joined_exposition(published_);
+  shared_->pending = published_;
   shared_->changed.notify_all();
 }
 

@@ -2,10 +2,10 @@
 #pragma once
 
 #include <chrono>
-#include <map>
 #include <memory>
 #include <string>
 
+#include "output/metrics/exposition.h"
 #include "proctap/error.h"
 
 namespace proctap::output {
@@ -25,14 +25,14 @@ class MetricsFile {
 
   // Replaces one job's part, and has the file replaced soon. Unchanged text is written only now
   // and then, to refresh its mtime. An empty text takes the job out of the file's next version.
-  void publish(const std::string& job, std::string text);
+  void publish(const std::string& job, ExpositionPart part);
 
   // Waits, but not long, until the latest text is in place.
   void wait_until_written();
 
  private:
   std::shared_ptr<Shared> shared_;  // a thread that is stuck in a write outlives this object
-  std::map<std::string, std::string> published_;  // by job
+  ExpositionParts published_;
   std::chrono::steady_clock::time_point published_at_;
 };
 
