@@ -29,6 +29,12 @@ installed_packages() {
   dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p' | sort -u
 }
 
+# A package of one release can be a part of another package in the other, as binutils-gold is.
+provided_packages() {
+  dpkg-query -W -f '${db:Status-Status} ${Package}, ${Provides}\n' | sed -n 's/^installed //p' |
+    tr , '\n' | awk 'NF { print $1 }' | sort -u
+}
+
 on_debian() { grep -qsx ID=debian /etc/os-release; }
 
 install_missing() {
@@ -37,7 +43,7 @@ install_missing() {
     say "This is not Debian. Going on as if these were installed: $*"
     return
   fi
-  mapfile -t missing < <(comm -23 <(printf '%s\n' "$@" | sort -u) <(installed_packages))
+  mapfile -t missing < <(comm -23 <(printf '%s\n' "$@" | sort -u) <(provided_packages))
   ((${#missing[@]})) || return 0
   say "Installing ${missing[*]}"
   as_root "$repo/scripts/install-idle" "${missing[@]}" >&2
