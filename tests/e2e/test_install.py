@@ -139,8 +139,8 @@ def complete_in_zsh(share, line):
 @pytest.mark.parametrize("complete", [complete_in_bash, complete_in_fish, complete_in_zsh])
 @pytest.mark.parametrize("line, offers", [
     ("proctap do", {"doctor"}),
-    ("proctap collect --rot", {"--rotate-size", "--rotate-interval", "--rotate-keep",
-                               "--rotate-compress"}),
+    ("proctap collect --rota", {"--rotate-size", "--rotate-interval", "--rotate-keep",
+                                "--rotate-compress"}),
     ("proctap trace -p 1 --format ", {"json", "text", "bare", "otlp"}),
     ("proctap trace -- whoam", {"whoami"}),
 ])

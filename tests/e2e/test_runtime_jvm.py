@@ -72,7 +72,7 @@ def test_a_launched_jvm_shows_its_first_marker_and_every_class(proctap, till, wo
     loaded = [(args["class"], args["shared"])
               for args in hits.of(name="class__loaded").values("args")]
     assert ("shop/Till$Drawer", False) in loaded
-    # JFR rewrites its classes of events, which Thread.sleep loads in Java 21, and parses them again.
+    # JFR rewrites its classes of events, which Java 21 loads for a sleep, and parses them again.
     for rewritten in {each for each in loaded if each[0].startswith("jdk/internal/event/")}:
         loaded.remove(rewritten)
     # Sorted, since threads load classes side by side.
