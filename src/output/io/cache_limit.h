@@ -24,7 +24,7 @@ class CacheLimit {
     if (since_step_ < kStep) return;
     since_step_ = 0;
     const std::uint64_t now = boot_now();
-    const bool flood = now - std::exchange(step_ns_, now) < kSecond;
+    const bool flood = now - std::exchange(step_ns_, now) < kSecond / 4;
     if (!flood || total <= kStep || busy_->exchange(true)) return;
     // This starts writing pages back, and drops those that have been. A slow disk blocks it, so it
     // has a thread of its own, and a descriptor that does not share the file's lock.
@@ -36,7 +36,8 @@ class CacheLimit {
   }
 
  private:
-  static constexpr std::uint64_t kStep = std::uint64_t{16} << 20U;
+  // Pages that are used again this soon are still in the processor's cache.
+  static constexpr std::uint64_t kStep = std::uint64_t{4} << 20U;
 
   std::uint64_t since_step_ = 0, step_ns_ = 0;
   std::shared_ptr<std::atomic<bool>> busy_ = std::make_shared<std::atomic<bool>>(false);
