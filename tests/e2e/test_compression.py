@@ -243,6 +243,17 @@ def test_a_slice_counts_only_the_damage_that_may_be_of_its_time(proctap, path, s
     assert f"{path}.2 is corrupt" in child.stderr and f"{path}.1 is cut short" in child.stderr
 
 
+@pytest.mark.parametrize("lost", [1, 2])
+def test_a_file_that_gives_no_event_counts_against_any_slice(proctap, path, lost):
+    recording = ticks(300)
+    files = [Path(f"{path}.{age}.zst") for age in (3, 2, 1)]
+    for index, part in enumerate([(0, 102), (102, 202), (202,)]):
+        frame = zstd(recording.bytes(*part))
+        files[index].write_bytes(frame[:20] if index == lost else frame)
+    child = proctap.run("report", "--json", "--since", "+50ms", "--until", "+250ms", *files)
+    assert json.loads(child.stdout)["loss"]["damaged_files"] == 1
+
+
 @pytest.mark.parametrize("spoil", [lambda data: flipped(data, len(data) // 2),
                                    lambda data: flipped(data, 0),
                                    lambda data: bytes(64) + data[64:]],

@@ -6,6 +6,9 @@ namespace proctap::report {
 
 void DamagedFiles::end_file(Damage damage) {
   if (damage.gave_unchecked) add_hole_since(before_file_);  // any of its lines may be altered
+  // A file that gave no time could not be put in order, so its neighbours say nothing of it.
+  if (damage && !file_has_time_) counted_.insert(file_);
+  file_has_time_ = false;
   before_file_ = last_;
   ++file_;
 }

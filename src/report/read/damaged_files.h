@@ -20,6 +20,7 @@ class DamagedFiles {
     if (unix_ns == 0) return;
     if (!undecided_.empty()) decide(unix_ns);
     last_ = unix_ns;
+    file_has_time_ = true;
   }
   void add_hole() { add_hole_since(last_); }
   void end_file(Damage damage);
@@ -32,6 +33,7 @@ class DamagedFiles {
 
   Window window_;
   std::size_t file_ = 0;
+  bool file_has_time_ = false;
   std::int64_t last_ = Window().since;
   std::int64_t before_file_ = last_;
   std::set<std::size_t> undecided_;  // those with a hole that no event has followed yet
