@@ -39,10 +39,10 @@ class Members {
  private:
   static constexpr std::size_t kSlots = 64;
 
-  // Any function would be right. This one gives each field of a hit a slot of its own.
+  // Any function would be right. Of a hit's fields, only `type` and `time` share a slot here.
   static constexpr std::size_t slot_of(std::string_view key) {
     if (key.empty()) return 0;
-    return (key.size() * 1 + static_cast<unsigned char>(key.front()) * std::size_t{4} +
+    return (key.size() + static_cast<unsigned char>(key.front()) * std::size_t{4} +
             static_cast<unsigned char>(key.back()) * std::size_t{3}) %
            kSlots;
   }
