@@ -83,8 +83,9 @@ def _added(work: str, results: dict[str, Result], key: str) -> Figure:
     fixed = results["one"][key]
     few, many = results["few"][key] - fixed, results["many"][key] - fixed
     # One round's `few` can drown in the noise of the fixed cost, so all are divided by the median.
-    if few <= 0:
-        return Figure(work, "too little is added to measure", f"≤ {LIMIT}×")
+    if few <= 0 or many <= 0:  # no ratio, but `many` can still be too large
+        return Figure(work, "too little is added to measure", f"≤ {LIMIT}×",
+                      None if many <= fixed else False)
     detail = versus(many, few) if key == "time" else f"{mib(many)} against {mib(few)}"
     return at_most(work, many / float(few), LIMIT, "×", detail)
 
@@ -112,6 +113,6 @@ def mappings(bench: Workbench) -> list[Figure]:
     count = min(bench.count(MAPPINGS, least=2), MAPPINGS)  # vm.max_map_count allows no more
     results = _three_sizes(bench, with_mappings, count)
     few, many = results["few"]["time"], results["many"]["time"]
-    work = f"{10 * count:,} mappings against {count:,}, with `--stack`"
+    work = f"{10 * count:,} mappings of one file against {count:,}, with `--stack`"
     return [at_most(f"{work}: the whole time to `ready`", many / few, 10, "×", versus(many, few)),
             _added("the same: the time added to it", results, "time")]

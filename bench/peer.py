@@ -59,14 +59,24 @@ def _trial(bench: Workbench, name: Name, program: Path, threads: int, rate: int)
 
 
 def _fastest_whole(bench: Workbench, name: Name, program: Path, threads: int) -> Sample:
-    """Starts at full speed. After a loss it tries a little less than was delivered."""
+    """Starts at full speed. After a loss it tries a little less than was delivered. An overrun
+    tracer may deliver less than it can sustain, so from there it climbs until a hit is lost."""
+    at_rate = partial(_trial, bench, name, program, threads)
     rate = 0
     for _ in range(MOST_STEPS):
-        trial = _trial(bench, name, program, threads, rate)
-        if trial["lost"] == 0:
-            return {**trial, "flat_out": rate == 0}
-        rate = round(trial["rate"] * STEP)
-    raise Broken(f"{name} lost hits at every rate down to {rate:,} a second")
+        best = at_rate(rate)
+        if best["lost"] == 0:
+            break
+        rate = round(best["rate"] * STEP)
+    else:
+        raise Broken(f"{name} lost hits at every rate down to {rate:,} a second")
+    while rate:
+        rate = round(rate / STEP)
+        faster = at_rate(rate)
+        if faster["lost"] or faster["rate"] <= best["rate"]:
+            break
+        best = faster
+    return {**best, "flat_out": rate == 0}
 
 
 def _best(bench: Workbench, name: Name, program: Path) -> Sample:

@@ -31,7 +31,8 @@ def _flood(bench: Workbench, *options: str) -> Sample:
     plain = sum(map(_unpacked_size, older)) if options else packed
     for file in older:
         file.unlink()
-    return {"ratio": plain / packed, "cpu": tracer.cpu / hits, "lost": summary["lost"]}
+    lost = summary["lost"]
+    return {"ratio": plain / packed, "cpu": tracer.cpu / (hits - lost), "lost": lost}
 
 
 def flood(bench: Workbench) -> list[Figure]:

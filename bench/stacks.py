@@ -20,13 +20,17 @@ def _program(bench: Workbench) -> Path:
 
 def _in_bursts(bench: Workbench, target: Process, tracer: tracers.Tracer,
                catch_up: Callable[[int], None]) -> Sample:
+    """The first burst is not measured, since a tracer reads symbols for it."""
+    target.work(BURST)
+    catch_up(BURST)
+    tracer.count_cpu_from_now()
     hits, seconds = 0, 0.0
     for _ in range(bench.count(BURSTS)):
         seconds += target.work(BURST)
         hits += BURST
-        catch_up(hits)
+        catch_up(BURST + hits)
     tracer.stop()
-    check(tracer.lines_with("descend") == hits * DEPTH, "some stacks lack frames")
+    check(tracer.lines_with("descend") == (BURST + hits) * DEPTH, "some stacks lack frames")
     return {"cost": seconds / hits, "cpu": tracer.cpu / hits}
 
 

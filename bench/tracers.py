@@ -77,12 +77,15 @@ class Tracer:
 
             process.wait_until(is_ready, "it was ready")
         self.seconds_to_ready = time.perf_counter() - process.began
-        self._cpu_at_ready = cpu_seconds(process.pid)
-        self.cpu = 0.0  # from ready to its end
+        self.count_cpu_from_now()
+        self.cpu = 0.0  # stop() sets it
+
+    def count_cpu_from_now(self) -> None:
+        self._cpu_before = cpu_seconds(self.process.pid)
 
     def stop(self) -> None:
         os.kill(self.process.pid, signal.SIGINT)
-        self.cpu = self.process.finish() - self._cpu_at_ready
+        self.cpu = self.process.finish() - self._cpu_before
 
     def check_terms(self) -> None:
         """That it has the ring and the niceness which both tracers are to have."""
@@ -143,9 +146,11 @@ class Bpftrace(Tracer):
         self.process.wait_until(is_asleep, "it emptied its ring")
 
     def stop(self) -> None:
-        """It would drop what is still in its ring."""
+        """It would drop what is still in its ring. Its slow exit is not charged to the events."""
         self.catch_up()
+        cpu = cpu_seconds(self.process.pid) - self._cpu_before
         super().stop()
+        self.cpu = cpu
 
 
 @contextlib.contextmanager
