@@ -1,6 +1,5 @@
 """How long a new file runs unarmed, and how long an event takes to be written."""
 
-import secrets
 import shutil
 import statistics
 import time
@@ -15,13 +14,13 @@ LONE_HITS = 50
 
 
 def first_sight(bench: Workbench) -> list[Figure]:
-    """`late_ns` of executables that only their name selects"""
-    name, files = f"late{secrets.token_hex(4)}", bench.count(FILES)
-    with tracers.proctap(bench, "--exe", name, "-m", SIGNATURES["strings"]) as tracer:
+    """`late_ns` of executables that only a glob selects"""
+    pattern, files = bench.folder / "late-*/hits", bench.count(FILES)
+    with tracers.proctap(bench, "--exe", pattern, "-m", SIGNATURES["strings"]) as tracer:
         for number in range(1, files + 1):
-            folder = bench.folder / f"{name}-{number}"
+            folder = bench.folder / f"late-{number}"
             folder.mkdir()
-            with running(shutil.copy(bench.build("hits.c"), folder / name), "strings", 1):
+            with running(shutil.copy(bench.build("hits.c"), folder / "hits"), "strings", 1):
                 tracer.process.wait_until(lambda: tracer.written("attach") == number, "it armed")
         tracer.stop()
         gaps = [event["late_ns"] / 1e9 for event in tracer.events("attach")]
