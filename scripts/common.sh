@@ -5,8 +5,11 @@ repo=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # Downloads and slow builds, shared by every checkout of one user.
 cache=${PROCTAP_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/proctap}
 build=$(realpath -m "${PROCTAP_BUILD:-$repo/build}")
+# Put before a command, as root: it gets a pid namespace, so that a selector such as `--exe NAME`
+# sees no other process. The shell is there to reap orphans.
+own_pids=(unshare --pid --fork --mount-proc --kill-child bash -c '"$@"; exit' init)
 # shellcheck disable=SC2034  # for the scripts that source this
-readonly repo cache build
+readonly repo cache build own_pids
 
 say() { printf '==> %s\n' "$*" >&2; }
 
