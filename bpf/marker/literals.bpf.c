@@ -11,7 +11,8 @@ static long note_file(struct task_struct* task, struct vm_area_struct* area, str
   return 0;
 }
 
-// A mapping has an `anon_vma` once any page of it has been written to.
+// A mapping has an `anon_vma` once any page of it has been written to. A breakpoint is such a
+// write, so constants that share the code's mapping, as on arm64 by default, are never remembered.
 static long note_constants(struct task_struct* task, struct vm_area_struct* area,
                            struct hit** hit) {
   struct literals* known = &(*hit)->literals;
@@ -45,6 +46,7 @@ __noinline int read_literal(__u32 slot, __u64 address, __u32 changes) {
     struct literal* literal = place_of_literal(known, address);
     literal->address = address;
     literal->size = size;
+    // Always true here, but the verifier checks this function on its own.
     if (settings.max_string >= SHORT_TEXT) copy_literal_words(literal->words, text);
   }
   return size;

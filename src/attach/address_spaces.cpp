@@ -262,7 +262,7 @@ void AddressSpaces::on_unopened(Update& update, const target::Mapping& mapping, 
   const Identity& identity = update.process.identity;
   const SharedFile likely = files_.likely(mapping);
   if (likely) add_region(update, mapping, likely, mapped_ns);
-  // The next step reads all mappings, so one look at a process takes it once for each file.
+  // may_still_map() reads all mappings, so one look at a process asks it only once for each file.
   if (!mapped_ns && spaces_[identity.pid].gaps.contains({GapReason::refused, mapping.path}) &&
       retries_.contains(identity.pid)) {
     return;

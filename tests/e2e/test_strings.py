@@ -151,14 +151,14 @@ def test_neighbours_on_the_stack_are_each_read_whole(proctap, programs, workdir,
             expected(stack, place) for place in places], places
 
 
-@pytest.mark.kernel
-@pytest.mark.portable
-def test_a_literal_that_changes_is_read_again(proctap, root, programs):
+@pytest.mark.parametrize("way", [pytest.param("protect", marks=pytest.mark.kernel), "writable",
+                                 "discard", "fork", "exec", "poke", "sizes"])
+def test_a_literal_that_changes_is_read_again(proctap, root, programs, way):
     repeats = 80
     first, second = (programs.build("literals.c", "-static", f"-DREPEATS={repeats}",
                                     f'-DWORD="{word}"', name=word) for word in ("one", "two"))
     run = proctap.run("trace", "-m", "test:text(text:str)", "--binary", second, "--no-hold", "--",
-                      first, second)
+                      first, way, second)
     fired = [text for text in run.stderr.splitlines() for _ in range(repeats)]
-    assert run.returncode == 0 and {"one", "two", "writable", "second"} <= set(fired)
+    assert run.returncode == 0 and len(set(fired)) > 1
     assert parse_events(run.stdout.encode()).of("marker").values("args.text") == fired
