@@ -115,7 +115,10 @@ static __always_inline bool walk_once(struct walk* walk, __u32 part, struct file
   work->walk.unstored = 0;
   if (part == WIRE_CGROUP) {
     work->walk.node = work->spelled_cgroup ?: (__u64)BPF_CORE_READ(task, cgroups, dfl_cgrp, kn);
-    return bpf_loop(MOST_STEPS, step_to_parent_cgroup, walk, 0) < MOST_STEPS;
+    // The kernel inlines a loop only if it has one callback, so clang must not merge the two.
+    long steps = bpf_loop(MOST_STEPS, step_to_parent_cgroup, walk, 0);
+    OPAQUE(steps);
+    return steps < MOST_STEPS;
   }
   struct fs_struct* fs = BPF_CORE_READ(task, fs);
   struct path* from = file || part == WIRE_EXE ? FIELD(file, f_path) : FIELD(fs, pwd);
