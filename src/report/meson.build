@@ -25,7 +25,7 @@ report_lib = static_library(
   'read/decoder.cpp', 'read/inputs.cpp', 'read/json.cpp', 'read/line_reader.cpp',
   'read/marker_table.cpp', 'read/progress.cpp', 'read/recording.cpp', 'read/seen_lines.cpp',
   'read/choice.cpp', 'read/holes.cpp', 'read/running.cpp', 'read/slice.cpp', 'read/window.cpp',
-  'read/damaged_files.cpp', 'read/unpacker.cpp',
+  'read/damaged_files.cpp', 'read/parsed_lines.cpp', 'read/unpacker.cpp',
   'model/connections.cpp', 'model/erlang.cpp', 'model/event_values.cpp', 'model/findings.cpp',
   'model/gaps.cpp', 'model/markers.cpp', 'model/processes.cpp', 'model/runs.cpp', 'model/sample.cpp',
   'model/self_time.cpp', 'model/stacks.cpp',
@@ -38,6 +38,6 @@ report_lib = static_library(
   'render/perfetto.cpp', 'render/table.cpp', 'render/text_report.cpp',
   'render/deaths_text.cpp', 'render/hits_text.cpp', 'render/process_json.cpp',
   'render/process_text.cpp',
-  dependencies: [base, json, dependency('libzstd'), dependency('zlib')],
+  dependencies: [base, json, threads, dependency('libzstd'), dependency('zlib')],
 )
 report = declare_dependency(link_with: report_lib, dependencies: base)

@@ -61,10 +61,11 @@ char* put_utf8(char* to, char32_t code) {
 // Lays the values of one line out in document order.
 class JsonBuilder {
  public:
-  JsonBuilder(std::vector<Json>& values, char* text, std::size_t size)
+  JsonBuilder(std::vector<Json>& values, std::size_t root, char* text, std::size_t size)
       : values_(values),
-        next_(values.data()),
-        full_(next_ + values.size()),
+        limit_(root + kMaxValues),
+        next_(values.data() + root),
+        full_(values.data() + std::min(values.size(), limit_)),
         begin_(text),
         end_(text + size) {}
 
@@ -77,6 +78,7 @@ class JsonBuilder {
     return at == end_ || misplaced(at) != nullptr;
   }
 
+  [[nodiscard]] std::size_t used() const { return next_ - values_.data(); }
   JsonFault fault() && { return std::move(fault_); }
 
  private:
@@ -268,10 +270,10 @@ class JsonBuilder {
   }
 
   [[gnu::cold]] bool make_room() {
-    const std::size_t used = values_.size();
-    if (used == kMaxValues) return false;
-    values_.resize(std::clamp<std::size_t>(2 * used, 64, kMaxValues));
-    next_ = &values_[used];
+    const std::size_t before = used();
+    if (before == limit_) return false;
+    values_.resize(std::clamp<std::size_t>(2 * before, 64, limit_));
+    next_ = &values_[before];
     full_ = values_.data() + values_.size();
     return true;
   }
@@ -306,6 +308,7 @@ class JsonBuilder {
   }
 
   std::vector<Json>& values_;  // it only grows, and what lies past `next_` is stale
+  std::size_t limit_;
   Json *next_, *full_;
   char *begin_, *end_;
   std::size_t depth_ = 0;
@@ -325,11 +328,20 @@ std::string Json::display() const {
   }
 }
 
-std::optional<JsonFault> JsonParser::parse(std::string_view line) {
-  if (text_.size() < line.size() + kNulsBehind) text_.resize(line.size() + kNulsBehind);
-  std::fill_n(std::ranges::copy(line, text_.data()).out, kNulsBehind, '\0');
-  JsonBuilder builder(values_, text_.data(), line.size());
-  if (builder.read()) return std::nullopt;
+void JsonParser::begin(std::size_t lines, std::size_t bytes) {
+  values_used_ = text_used_ = 0;
+  if (const std::size_t room = bytes + lines * kNulsBehind; text_.size() < room) text_.resize(room);
+}
+
+std::optional<JsonFault> JsonParser::add(std::string_view line) {
+  char* const text = text_.data() + text_used_;
+  text_used_ += line.size() + kNulsBehind;
+  std::fill_n(std::ranges::copy(line, text).out, kNulsBehind, '\0');
+  JsonBuilder builder(values_, values_used_, text, line.size());
+  if (builder.read()) {
+    values_used_ = builder.used();
+    return std::nullopt;
+  }
   if (const std::size_t at = line.find('\0'); at != std::string_view::npos) {
     return JsonFault{fmt::format("it has a NUL byte at column {}", at + 1)};
   }

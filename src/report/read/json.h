@@ -98,14 +98,23 @@ struct JsonFault {
 
 class JsonParser {
  public:
-  std::optional<JsonFault> parse(std::string_view line);
+  std::optional<JsonFault> parse(std::string_view line) {
+    begin(1, line.size());
+    return add(line);
+  }
 
-  // The value of the last line, if that had no fault.
-  [[nodiscard]] const Json& root() const { return values_.front(); }
+  // To keep several lines at once: forgets all, and makes room for that many, of that size in all.
+  void begin(std::size_t lines, std::size_t bytes);
+  [[nodiscard]] std::size_t next_root() const { return values_used_; }
+  std::optional<JsonFault> add(std::string_view line);
+
+  // The value of a line that had no fault. It moves when another is added.
+  [[nodiscard]] const Json& root(std::size_t position = 0) const { return values_[position]; }
 
  private:
   std::vector<Json> values_;
   std::string text_;
+  std::size_t values_used_ = 0, text_used_ = 0;
 };
 
 }  // namespace proctap::report

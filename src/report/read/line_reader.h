@@ -43,6 +43,7 @@ class LineReader {
   // Whether next() has passed over damage since this was last asked.
   bool take_hole() { return std::exchange(has_hole_, false); }
 
+  [[nodiscard]] bool is_plain() const { return source_.is_plain(); }
   [[nodiscard]] Damage damage() const { return source_.damage(); }
   [[nodiscard]] std::uint64_t bytes_read() const { return source_.bytes_read(); }
 

@@ -12,7 +12,7 @@
 #include "report/read/damaged_files.h"
 #include "report/read/decoder.h"
 #include "report/read/inputs.h"
-#include "report/read/line_reader.h"
+#include "report/read/parsed_lines.h"
 #include "report/read/progress.h"
 #include "report/read/seen_lines.h"
 #include "report/read/slice.h"
@@ -54,14 +54,15 @@ class Reading {
   Result<> read(const Input& input) {
     name_ = input.name;
     has_events_ = false;
-    LineReader reader(input.file.get(), input.name);
+    ParsedLines reader(input);
     while (!sink_.closed()) {
-      if (!input.size && !reader.has_line()) sink_.flush();
-      const Result<TextLine> line = reader.next();
-      if (!line) return line.error().within(name_);
-      if (reader.take_hole()) damaged_.add_hole();
-      if (line->kind == TextLine::Kind::end) break;
-      if (Result<> taken = take(*line); !taken && !reader.skip_if_damaged()) return taken;
+      if (!reader.has_line()) sink_.flush();
+      const Result<const ParsedLine*> next = reader.next();
+      if (!next) return next.error().within(name_);
+      const ParsedLine& line = **next;
+      if (line.follows_hole) damaged_.add_hole();
+      if (line.kind == TextLine::Kind::end) break;
+      if (Result<> taken = take(line); !taken && !reader.skip_if_damaged()) return taken;
       if (source_.shows_progress) progress_.show(bytes_before_ + reader.bytes_read(), events_);
     }
     bytes_before_ += reader.bytes_read();
@@ -86,18 +87,18 @@ class Reading {
                        : "its whole lines were read, and the rest is lost"});
   }
 
-  Result<> take(const TextLine& line) {
+  Result<> take(const ParsedLine& line) {
     if (line.kind == TextLine::Kind::too_long) {
       return reject(line.number, fmt::format("it is longer than {} MiB", kMaxLineBytes >> 20U));
     }
-    if (const std::optional<JsonFault> fault = parser_.parse(line.text)) {
+    if (const std::optional<JsonFault>& fault = line.fault) {
       if (!fault->cut_short || !line.text.starts_with('{'))
         return reject(line.number, fault->cause);
       PROCTAP_TRY(judge_cut_line(could_be_start(line.text)));
       cut_line_ = line.number;
       return {};
     }
-    const Result<const Line*> decoded = decoder_.decode(parser_.root());
+    const Result<const Line*> decoded = decoder_.decode(*line.json);
     if (!decoded) return reject(line.number, decoded.error().cause);
     const auto& [event, seq, schema] = **decoded;
     const auto* const start = event ? std::get_if<event::Start>(&event->body) : nullptr;
@@ -116,7 +117,7 @@ class Reading {
     if (seen) ++totals_.repeated_starts;
     ++(event ? events_ : totals_.unknown_events);
     const bool repeat = event && !std::holds_alternative<event::Marker>(event->body) &&
-                        parser_.root()["repeat"].is_true();
+                        (*line.json)["repeat"].is_true();
     const RecordedLine taken{event ? &*event : nullptr, seq, repeat, seen, line.text};
     sink_.preview(taken);
     sink_.take(taken);
@@ -159,7 +160,6 @@ class Reading {
   const Source& source_;
   LineSink& sink_;
   Progress progress_;
-  JsonParser parser_;
   Decoder decoder_;
   SeenLines seen_;
   DamagedFiles damaged_;

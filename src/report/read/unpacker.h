@@ -46,6 +46,8 @@ class Unpacker {
   // reading to the frame's end, and what is read so is lost.
   bool skip_if_damaged();
 
+  // Whether all the rest is plain text.
+  [[nodiscard]] bool is_plain() const { return state_ == State::plain && !gave_damaged_; }
   [[nodiscard]] Damage damage() const { return damage_; }
   [[nodiscard]] std::uint64_t bytes_read() const { return bytes_read_; }
 

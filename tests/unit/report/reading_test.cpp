@@ -11,6 +11,7 @@
 #include "report/read/decoder.h"
 #include "report/read/json.h"
 #include "report/read/line_reader.h"
+#include "report/read/parsed_lines.h"
 #include "report/render/json_writer.h"
 #include "report/short_text.h"
 
@@ -83,6 +84,35 @@ std::string cause_of(std::string_view line) {
   Decoder decoder;
   const Result<const Line*> read = decoder.decode(parser.root());
   return read ? "" : read.error().cause;
+}
+
+TEST_CASE("lines that are parsed ahead come in order, each with its own values or fault") {
+  std::mt19937_64 random(7);
+  std::vector<std::string> texts;
+  std::string content;
+  while (content.size() < std::size_t{3} << 20U) {
+    const std::string padding(random() % 500 == 0 ? 100'000 : random() % 300, 'x');
+    texts.push_back(R"({"pad":[")" + padding + R"(\n"],"n":)" + std::to_string(texts.size()) +
+                    (random() % 10 == 0 ? "" : "}"));
+    content += texts.back() + '\n';
+  }
+  const Input input{"large", Fd(::memfd_create("lines", MFD_CLOEXEC)), content.size()};
+  REQUIRE(::pwrite(input.file.get(), content.data(), content.size(), 0) == std::ssize(content));
+
+  ParsedLines lines(input);
+  for (std::size_t n = 0; n < texts.size(); ++n) {
+    const ParsedLine& line = **lines.next();
+    REQUIRE((line.number == n + 1 && line.text == texts[n]));
+    if (line.text.ends_with('}')) {
+      REQUIRE(line.json != nullptr);
+      REQUIRE((*line.json)["n"].optional_natural() == n);
+      REQUIRE((*(*line.json)["pad"].begin()).text().ends_with('\n'));
+    } else {
+      REQUIRE((line.fault && line.fault->cut_short));
+    }
+  }
+  CHECK((*lines.next())->kind == TextLine::Kind::end);
+  CHECK(lines.bytes_read() == content.size());
 }
 
 TEST_CASE("lines keep their numbers through blanks, CRLF, a BOM and NULs") {

@@ -1,0 +1,83 @@
+#include "report/read/parsed_lines.h"
+
+#include <utility>
+
+namespace proctap::report {
+namespace {
+
+// Enough work to be worth a thread.
+constexpr std::size_t kBatchBytes = std::size_t{512} << 10U;
+constexpr std::size_t kMostLinesInBatch = 8192;
+
+}  // namespace
+
+void ParsedLines::Batch::read(LineReader& reader, std::size_t bytes) {
+  lines.clear();
+  text.clear();
+  ends.clear();
+  while (text.size() <= bytes && lines.size() < kMostLinesInBatch) {
+    const Result<TextLine> line = reader.next();
+    if (!line) {
+      error = line.error();
+      break;
+    }
+    lines.push_back({*line, reader.take_hole()});
+    ends.push_back(text.append(line->text).size());
+    if (line->kind != TextLine::Kind::text) break;
+  }
+  damage = reader.damage();
+  bytes_read = reader.bytes_read();
+  parse();
+}
+
+void ParsedLines::Batch::parse() {
+  parser.begin(lines.size(), text.size());
+  roots.clear();
+  for (std::size_t i = 0, start = 0; i < lines.size(); start = ends[i++]) {
+    ParsedLine& line = lines[i];
+    line.text = std::string_view(text).substr(start, ends[i] - start);
+    roots.push_back(parser.next_root());
+    if (line.kind == TextLine::Kind::text) line.fault = parser.add(line.text);
+  }
+  for (std::size_t i = 0; i < lines.size(); ++i) {
+    ParsedLine& line = lines[i];
+    if (line.kind == TextLine::Kind::text && !line.fault) line.json = &parser.root(roots[i]);
+  }
+}
+
+// A pipe's next line may be long in coming, and what follows a bad line of a compressed frame
+// depends on the verdict on it. So those are read a line at a time.
+void ParsedLines::take_batch() {
+  taken_ = 0;
+  if (!thread_.joinable()) {
+    if (!is_file_ || !reader_.is_plain() || reader_.bytes_read() < kBatchBytes)
+      return present_->read(reader_, 0);
+    thread_ = std::jthread([this](const std::stop_token& stop) { read_ahead(stop); });
+  }
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [this] { return has_come_; });
+  std::swap(present_, coming_);
+  has_come_ = false;
+  changed_.notify_one();
+}
+
+void ParsedLines::read_ahead(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  while (changed_.wait(lock, stop, [this] { return !has_come_; })) {
+    lock.unlock();
+    coming_->read(reader_, kBatchBytes);
+    lock.lock();
+    has_come_ = true;
+    changed_.notify_one();
+  }
+}
+
+Result<const ParsedLine*> ParsedLines::next() {
+  while (taken_ == present_->lines.size()) {
+    if (present_->error) return *present_->error;
+    take_batch();
+  }
+  return &present_->lines[taken_++];
+}
+
+}  // namespace proctap::report
