@@ -204,9 +204,11 @@ Rows<Options> marker_rows() {
       {.usage = {.name = "stack", .help = "add the user stack to each hit"},
        .store = PROCTAP_STORE(store, stack),
        .fixed = PROCTAP_FIXED(stack)},
-      {.usage = {.name = "frame-pointers",
-                 .help = "follow frame pointers for those stacks: cheaper, but right only in code "
-                         "that keeps them"},
+      {.usage =
+           {.name = "frame-pointers",
+            .help =
+                "follow frame pointers for those stacks: smaller records, but right only in code "
+                "that keeps them"},
        .store = PROCTAP_STORE(store, frame_pointers),
        .fixed = PROCTAP_FIXED(frame_pointers)},
   };
