@@ -1,7 +1,7 @@
 """proctap under the limits that a service manager or a container sets."""
 
 import json
-import os
+import random
 import subprocess
 from pathlib import Path
 
@@ -53,7 +53,7 @@ def test_a_lack_of_locked_memory_has_its_own_hint(proctap, target, root):
     """Each user has an allowance for perf's buffers, and a few traces use that up."""
     capabilities = "+bpf,+perfmon,+sys_admin,+sys_ptrace,+dac_read_search"
     via = [need("prlimit"), "--memlock=0:0",
-           need("setpriv"), f"--reuid={60000 + os.getpid() % 4000}",
+           need("setpriv"), f"--reuid={60000 + random.randrange(4000)}",
            f"--inh-caps={capabilities}", f"--ambient-caps={capabilities}"]
     allowance = int(Path("/proc/sys/kernel/perf_event_mlock_kb").read_text())
     for _ in range(allowance // 132 + 1):

@@ -39,8 +39,10 @@ def perf_map():
     paths = []
 
     def path_for(pid):
-        paths.append(Path(f"/tmp/perf-{pid}.map"))
-        return paths[-1]
+        path = Path(f"/tmp/perf-{pid}.map")
+        assert not os.path.lexists(path), "a process of another pid namespace has that file"
+        paths.append(path)
+        return path
     yield path_for
     for path in paths:
         path.unlink(missing_ok=True)

@@ -47,7 +47,7 @@ def lay_out(cache: Path, compiler: str, args: list[str], files: dict[str, bytes]
 
 def compile_entry(entry: Path) -> None:
     command = json.loads((entry / "command.json").read_text())
-    staged = entry / f"staged-{os.getpid()}"
+    staged = entry / f"staged-{os.urandom(8).hex()}"
     argv = [*command_for(command["compiler"], command["machine"]), *command["args"]]
     try:
         subprocess.run([*argv, "-o", staged.name], cwd=entry, check=True, capture_output=True)
