@@ -181,6 +181,21 @@ def test_a_recording_larger_than_memory(proctap, command):
     assert (reader.finish(), reader.stderr) == (0, "")
 
 
+@pytest.mark.no_sanitizer
+def test_a_large_file_is_read_without_room_for_a_second_thread(proctap, tmp_path):
+    recording = Recording()
+    process = recording.spawn(0, 10, ["sh"])
+    for at in range(1, 1001):
+        recording.hit(at, process, "app:log", {"text": "x" * 4000})
+    path = recording.end(SECOND).save(tmp_path / "large.jsonl")
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_STACK, (32 << 20,) * 2)  # which a thread gets too
+        resource.setrlimit(resource.RLIMIT_DATA, (16 << 20,) * 2)
+
+    assert output_of(proctap, "show", path, preexec_fn=limit).count("app:log") == 1000
+
+
 def test_progress_shows_on_a_terminal_and_is_wiped(proctap, tmp_path):
     recording = Recording()
     process = recording.spawn(0, 10, ["sh"])

@@ -1,5 +1,6 @@
 #include "report/read/parsed_lines.h"
 
+#include <system_error>
 #include <utility>
 
 namespace proctap::report {
@@ -47,15 +48,24 @@ void ParsedLines::Batch::parse() {
 
 // A pipe's next line may be long in coming, and what follows a bad line of a compressed frame
 // depends on the verdict on it. So those are read a line at a time.
+bool ParsedLines::reads_ahead() {
+  if (thread_.joinable()) return true;
+  if (!is_file_ || lacks_thread_ || !reader_.is_plain() || reader_.bytes_read() < kBatchBytes)
+    return false;
+  try {
+    thread_ = std::jthread([this](const std::stop_token& stop) { read_ahead(stop); });
+  } catch (const std::system_error&) {
+    lacks_thread_ = true;
+  }
+  return !lacks_thread_;
+}
+
 void ParsedLines::take_batch() {
   taken_ = 0;
-  if (!thread_.joinable()) {
-    if (!is_file_ || !reader_.is_plain() || reader_.bytes_read() < kBatchBytes)
-      return present_->read(reader_, 0);
-    thread_ = std::jthread([this](const std::stop_token& stop) { read_ahead(stop); });
-  }
+  if (!reads_ahead()) return present_->read(reader_, 0);
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [this] { return has_come_; });
+  if (thrown_) std::rethrow_exception(thrown_);
   std::swap(present_, coming_);
   has_come_ = false;
   changed_.notify_one();
@@ -65,7 +75,11 @@ void ParsedLines::read_ahead(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (changed_.wait(lock, stop, [this] { return !has_come_; })) {
     lock.unlock();
-    coming_->read(reader_, kBatchBytes);
+    try {
+      coming_->read(reader_, kBatchBytes);
+    } catch (...) {
+      thrown_ = std::current_exception();
+    }
     lock.lock();
     has_come_ = true;
     changed_.notify_one();

@@ -5,6 +5,7 @@
 #include <condition_variable>
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -53,16 +54,19 @@ class ParsedLines {
     std::uint64_t bytes_read = 0;
   };
 
+  bool reads_ahead();
   void take_batch();
   void read_ahead(const std::stop_token& stop);
 
   LineReader reader_;  // once the thread runs, it is that one's
   const bool is_file_;
+  bool lacks_thread_ = false;
   std::unique_ptr<Batch> present_ = std::make_unique<Batch>(), coming_ = std::make_unique<Batch>();
   std::size_t taken_ = 0;  // lines of `present_`
   std::mutex mutex_;
   std::condition_variable_any changed_;
   bool has_come_ = false;  // until then, `coming_` is the thread's
+  std::exception_ptr thrown_;
   std::jthread thread_;
 };
 
