@@ -7,8 +7,8 @@ namespace proctap::report {
 namespace {
 
 // Enough work to be worth a thread.
-constexpr std::size_t kBatchBytes = std::size_t{512} << 10U;
-constexpr std::size_t kMostLinesInBatch = 8192;
+constexpr std::size_t kBatchBytes = std::size_t{256} << 10U;
+constexpr std::size_t kMostLinesInBatch = 4096;
 
 }  // namespace
 
