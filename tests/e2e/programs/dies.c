@@ -58,10 +58,9 @@ static void go_on(int number) { sink = number; }
 static void handle(int number, void (*handler)(int)) {
   static char own_stack[1 << 16];
   sigaltstack(&(stack_t){own_stack, 0, sizeof(own_stack)}, NULL);
-  sigaction(
-      number,
-      &(struct sigaction){.sa_handler = handler, .sa_flags = SA_ONSTACK | SA_NODEFER | SA_RESTART},
-      NULL);
+  // A flood of signals that may nest would overflow that stack.
+  const int flags = SA_ONSTACK | SA_RESTART | (handler == go_on ? 0 : SA_NODEFER);
+  sigaction(number, &(struct sigaction){.sa_handler = handler, .sa_flags = flags}, NULL);
 }
 
 KEPT static void fault_harmlessly(int count) {
