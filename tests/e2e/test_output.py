@@ -185,7 +185,8 @@ def test_a_stalled_pipe_costs_markers_and_no_lifecycle_event(proctap, target):
 
 
 @pytest.mark.no_sanitizer
-def test_a_stalled_pipe_takes_bounded_memory_and_gives_it_back(proctap, target):
+@pytest.mark.parametrize("later", [0, 200], ids=["silence", "smaller bursts"])
+def test_a_stalled_pipe_takes_bounded_memory_and_gives_it_back(proctap, target, later):
     child, reader = start_piped(proctap, target, "--ring-size", "1M")
 
     def kilobytes():
@@ -195,7 +196,15 @@ def test_a_stalled_pipe_takes_bounded_memory_and_gives_it_back(proctap, target):
     fired = flood(target, batches=3)
     assert 1024 < kilobytes() - idle < 4096
     reader.read_until('"stage":"output"')
-    wait_until(lambda: reader.read() or kilobytes() - idle < 768, "the memory to be given back")
+
+    def is_given_back():
+        nonlocal fired
+        fired += later
+        target.ask(f"tick {later}")
+        target.ask("sleep 50")
+        return reader.read() or kilobytes() - idle < 768
+
+    wait_until(is_given_back, "the memory to be given back")
     assert account(reader.read_run(child), fired) > 0
 
 

@@ -2,7 +2,9 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
+#include <algorithm>
 #include <array>
+#include <utility>
 
 #include "base/diagnostics.h"
 #include "base/errors.h"
@@ -17,7 +19,7 @@ constexpr int kRetryMs = 100;
 constexpr int kForever = -1;
 // A disk that is nearly full fails again and again. Failures this close together get one warning.
 constexpr std::chrono::seconds kRecovered{60};
-// A chunk this full is part of a burst, whose memory is freed after a time without one.
+// A chunk this full is part of a burst. Spares that no burst has needed for a time are freed.
 constexpr std::size_t kBurst = kChunkSize / 8;
 constexpr std::chrono::seconds kLull{1};
 constexpr std::size_t kMostSpares = 8;
@@ -53,8 +55,11 @@ class Drain {
   }
 
   void release(Chunk chunk) {
-    if (chunk.lines.size() >= kBurst) trim_at_ = Clock::now() + kLull;
     std::unique_lock lock(backlog_.mutex);
+    if (chunk.lines.size() >= kBurst) {
+      if (!trim_at_) trim_at_ = Clock::now() + kLull;
+      unneeded_ = std::min(unneeded_, backlog_.spare.size());
+    }
     backlog_.weight -= chunk.weight();
     backlog_.changed.notify_all();
     // A buffer that a long line has enlarged is freed, and so are those that only a burst needed.
@@ -72,10 +77,13 @@ class Drain {
     if (!trim_at_) return kForever;
     const auto left = std::chrono::ceil<std::chrono::milliseconds>(*trim_at_ - Clock::now());
     if (left.count() > 0) return static_cast<int>(left.count());
-    trim_at_.reset();
+    const std::size_t count = std::exchange(unneeded_, kMostSpares);
+    trim_at_ = count < kMostSpares ? std::optional(Clock::now() + kLull) : std::nullopt;
     const std::lock_guard guard(backlog_.mutex);
-    for (Buffer& spare : backlog_.spare) spare.discard();
-    return kForever;
+    for (std::size_t i = 0; i < std::min(count, backlog_.spare.size()); ++i) {
+      backlog_.spare[i].discard();
+    }
+    return trim_at_ ? static_cast<int>(std::chrono::milliseconds(kLull).count()) : kForever;
   }
 
   // Sleeps until woken or the destination has `events`. True if its reader has gone for good.
@@ -176,6 +184,7 @@ class Drain {
   std::optional<Clock::time_point> last_failure_;
   int last_error_ = 0;
   std::optional<Clock::time_point> trim_at_;
+  std::size_t unneeded_ = kMostSpares;  // the fewest spares in a burst since the last trim
 };
 
 }  // namespace
