@@ -22,7 +22,11 @@
 #include <curses.h>
 
 // <term.h> would define `lines`, `columns` and hundreds more.
-extern "C" int setupterm(const char* name, int fd, int* status);
+extern "C" {
+int setupterm(const char* name, int fd, int* status);
+struct term* set_curterm(struct term* description);
+int del_curterm(struct term* description);
+}
 
 namespace proctap::top {
 namespace {
@@ -141,8 +145,13 @@ void suspend() {
 
 bool has_terminal() {
   int status = 0;
-  return ::isatty(STDIN_FILENO) == 1 && ::isatty(STDOUT_FILENO) == 1 &&
-         ::setupterm(nullptr, STDOUT_FILENO, &status) == OK && !capability("cup").empty();
+  if (::isatty(STDIN_FILENO) != 1 || ::isatty(STDOUT_FILENO) != 1 ||
+      ::setupterm(nullptr, STDOUT_FILENO, &status) != OK) {
+    return false;
+  }
+  const bool moves_cursor = !capability("cup").empty();
+  ::del_curterm(::set_curterm(nullptr));  // newterm() reads the description again
+  return moves_cursor;
 }
 
 Letters prepare_for_terminal() {
