@@ -4,13 +4,13 @@
 #include <sys/wait.h>
 
 #include <array>
-#include <cstring>
 #include <string>
 #include <vector>
 
 #include "base/event_fields.h"
 #include "base/owned_container.h"
 #include "base/rfc3339.h"
+#include "base/short_text.h"
 #include "base/signal_name.h"
 #include "output/format/formatter.h"
 #include "output/format/hits.h"
@@ -21,11 +21,6 @@
 
 namespace proctap::output {
 namespace {
-
-char* put_text(char* at, std::string_view text) {
-  std::memcpy(at, text.data(), text.size());
-  return at + text.size();
-}
 
 constexpr std::size_t kSimpleRoom = 1 + kDecimalRoom;  // besides the bytes of a text
 

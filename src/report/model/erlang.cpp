@@ -1,8 +1,8 @@
 #include "report/model/erlang.h"
 
+#include "base/short_text.h"
 #include "report/model/event_values.h"
 #include "report/model/ranking.h"
-#include "report/short_text.h"
 
 namespace proctap::report {
 namespace {

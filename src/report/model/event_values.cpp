@@ -9,8 +9,8 @@
 #include <cmath>
 
 #include "base/event_fields.h"
+#include "base/short_text.h"
 #include "base/value_text.h"
-#include "report/short_text.h"
 
 namespace proctap::report {
 namespace {

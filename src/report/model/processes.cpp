@@ -6,10 +6,10 @@
 #include <algorithm>
 
 #include "base/joined.h"
+#include "base/short_text.h"
 #include "base/signal_name.h"
 #include "base/text.h"
 #include "base/value_text.h"
-#include "report/short_text.h"
 #include "report/words.h"
 
 namespace proctap::report {

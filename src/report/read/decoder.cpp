@@ -13,11 +13,11 @@
 
 #include "base/event_fields.h"
 #include "base/rfc3339.h"
+#include "base/short_text.h"
 #include "base/signal_name.h"
 #include "base/value_text.h"
 #include "report/read/marker_table.h"
 #include "report/read/members.h"
-#include "report/short_text.h"
 
 namespace proctap::report {
 namespace {

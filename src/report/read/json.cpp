@@ -14,6 +14,7 @@
 #include <tuple>
 #include <utility>
 
+#include "base/identifier.h"
 #include "base/utf8.h"
 
 namespace proctap::report {
@@ -21,8 +22,6 @@ namespace {
 
 constexpr std::size_t kNulsBehind = 4;  // the digits of a \u are read at once
 constexpr int kLongInteger = 19;        // digits; one with fewer fits in 64 bits
-
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 char* skip_space(char* at) {
   if (*at > ' ') [[likely]]

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "report/short_text.h"
+#include "base/short_text.h"
 
 namespace proctap::report {
 namespace {

@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "base/short_text.h"
 #include "report/read/json.h"
-#include "report/short_text.h"
 
 namespace proctap::report {
 

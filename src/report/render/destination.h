@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "base/handle.h"
+#include "base/short_text.h"
 #include "proctap/error.h"
-#include "report/short_text.h"
 
 namespace proctap::report {
 

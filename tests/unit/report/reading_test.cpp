@@ -6,6 +6,7 @@
 #include <random>
 
 #include "base/handle.h"
+#include "base/short_text.h"
 #include "invariants.h"
 #include "mutations.h"
 #include "report/read/decoder.h"
@@ -13,7 +14,6 @@
 #include "report/read/line_reader.h"
 #include "report/read/parsed_lines.h"
 #include "report/render/json_writer.h"
-#include "report/short_text.h"
 
 namespace proctap::report {
 namespace {

@@ -6,7 +6,7 @@
 #include <cstring>
 #include <string_view>
 
-namespace proctap::report {
+namespace proctap {
 
 [[gnu::always_inline]] inline bool same_text(std::string_view one, std::string_view other) {
   const std::size_t size = other.size();
@@ -46,4 +46,4 @@ namespace proctap::report {
   return to + size;
 }
 
-}  // namespace proctap::report
+}  // namespace proctap
