@@ -46,9 +46,9 @@ int identify_file(void* context) {
   return 0;
 }
 
-// The tracer limits this to the threads of one process.
+// When a process began, and which file it has at an address. The tracer limits this to its threads.
 SEC("iter/task")
-int identify_mapping(struct bpf_iter__task* context) {
+int inspect_process(struct bpf_iter__task* context) {
   struct task_struct* task = context->task;
   if (!task) return 0;
   shared.inquiry.start_ns = task->group_leader->start_boottime;

@@ -190,7 +190,7 @@ void Programs::configure(const Options& options) {
     bpf_map__set_max_entries(maps.program_files, 1);
     bpf_map__set_max_entries(maps.near_misses, 1);
   }
-  bpf_program__set_autoload(progs.identify_mapping, markers || !options.command.argv.empty());
+  bpf_program__set_autoload(progs.inspect_process, markers || !options.command.argv.empty());
   if (link_support_.multi) {
     bpf_program__set_expected_attach_type(progs.on_marker,
                                           std::bit_cast<bpf_attach_type>(kUprobeMulti));
@@ -321,7 +321,7 @@ wire_inquiry Programs::inquire_of(std::int32_t pid, std::uint64_t address) {
   options.sz = sizeof(options);
   options.iter_info = &only;
   options.iter_info_len = sizeof(only);
-  const Fd link(bpf_link_create(bpf_program__fd(skeleton_->progs.identify_mapping), 0,
+  const Fd link(bpf_link_create(bpf_program__fd(skeleton_->progs.inspect_process), 0,
                                 BPF_TRACE_ITER, &options));
   wire_inquiry& inquiry = shared().inquiry;
   inquiry = {.address = address};
