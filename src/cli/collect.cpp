@@ -149,6 +149,8 @@ class Collector {
 }  // namespace
 
 int run_collect(const Invocation& invocation) {
+  // malloc_trim() leaves the free end of any other arena, so a job's thread would keep its peak.
+  ::mallopt(M_ARENA_MAX, 1);
   const auto request = load_tracing_request(invocation);
   if (!request) return fail(request.error());
   if (request->check) {

@@ -89,6 +89,32 @@ def test_a_collector_outlives_its_targets_and_appends(service, programs, marker)
     assert [len(events.of(kind)) for kind in ("start", "marker", "summary")] == [2, 2, 2]
 
 
+@pytest.mark.no_sanitizer
+def test_a_collector_gives_back_the_memory_that_a_backlog_of_processes_took(service, marker):
+    def kilobytes():
+        return int(process_status(service.process.pid)["RssAnon"].split()[0])
+
+    def exits():
+        return service.output.read_bytes().count(b'{"type":"exit"')
+
+    def stall(processes, hits):
+        expected = exits() + processes
+        service.process.freeze()
+        for _ in range(processes):
+            subprocess.run([marker, f"record {hits}"], check=True)
+        service.process.thaw()
+        wait_until(lambda: exits() == expected, "the backlog to be written")
+
+    service.start(exe=marker, marker="test:record")
+    stall(1, 1)
+    idle = kilobytes()
+    # The output's buffers stay allocated, so the processes then take memory at the heap's end.
+    for processes, hits in [(1, 20000), (500, 1), (1000, 1), (1500, 1)]:
+        stall(processes, hits)
+        wait_until(lambda: kilobytes() - idle < 704, "the memory to be given back")
+    service.stop()
+
+
 def test_a_reload_brings_and_takes_targets_and_markers(service, target, marker):
     assert service.start().startswith("idle")
     assert service.reload(exe=marker, marker="test:tick") == "collecting"
