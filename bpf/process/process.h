@@ -204,10 +204,13 @@ enum urgency { LAZILY, AT_ONCE, AS_ACTION };
 
 static __always_inline bool submit(void* record, __u64 size, enum urgency urgency) {
   const __u64 flag = urgency != LAZILY ? BPF_RB_FORCE_WAKEUP : wakeup_flag(ring_fill());
-  if (urgency == AS_ACTION) __sync_fetch_and_add(&shared.actions, 1);
-  if (bpf_ringbuf_output(&ring, record, size, flag) == 0) return true;
-  count_loss(WIRE_LOST_RING_PROCESS);
-  return false;
+  struct wire_header* header = record;
+  header->is_action = urgency == AS_ACTION;
+  const bool is_sent = bpf_ringbuf_output(&ring, record, size, flag) == 0;
+  header->is_action = 0;  // the next record is made in the same place
+  if (!is_sent) count_loss(WIRE_LOST_RING_PROCESS);
+  if (is_sent && urgency == AS_ACTION) __sync_fetch_and_add(&shared.actions, 1);
+  return is_sent;
 }
 
 // For a record that can be done without. As markers do, it leaves the last quarter of the ring.

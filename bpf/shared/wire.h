@@ -71,8 +71,11 @@ enum wire_type {
 // Ids are those of the tracer's pid namespace.
 struct wire_header {
   __u16 type;
-  __u16 unreadable;  // markers: a bit for each operand that could not be read
-  __u32 detail;      // markers: the spec; from the scan: the record's size
+  union {
+    __u16 unreadable;  // markers: a bit for each operand that could not be read
+    __u16 is_action;   // others: it is counted in `actions`
+  };
+  __u32 detail;  // markers: the spec; from the scan: the record's size
   __u64 time;
   __u64 start_ns;
   __s32 pid;
@@ -513,7 +516,7 @@ struct wire_shared {
 
   // Written by the programs.
   __u64 lost[WIRE_STAGES];
-  __u64 actions;  // counts the records that the tracer should act on at once
+  __u64 actions;  // counts the records sent that the tracer should act on at once
   __u32 asleep;   // a wire_sleep; the program that wakes the tracer clears it
   __u32 table_overflowed;
   __s32 named_parent;  // a process given by pid in which the scan found a child

@@ -171,7 +171,7 @@ Result<> Engine::reload(Options options) {
   auto replan = arming_.try_options(options);
   PROCTAP_TRY(replan);
 
-  reader_.drain(true);
+  reader_.drain(Force::all);
   hold_programs_.forget_plain();
   options_ = std::move(options);
   apply_options();
@@ -179,7 +179,7 @@ Result<> Engine::reload(Options options) {
   arming_.address_spaces().begin_reload();
   // Processes that are no targets any more leave first, so that nothing is armed for them.
   const Result<> scanned = scanner_.scan();
-  reader_.drain(true);
+  reader_.drain(Force::all);
   arming_.adopt(std::move(*replan));
   if (!scanned) emitter_.warn(scanned.error());
   return {};
@@ -187,7 +187,7 @@ Result<> Engine::reload(Options options) {
 
 void Engine::dump() {
   if (!emitter_.recorder().is_on()) return;
-  reader_.drain(true);
+  reader_.drain(Force::all);
   emitter_.dump_on_request();
 }
 
@@ -195,9 +195,9 @@ std::optional<RingReader::Sleep> Engine::turn(Turn turn) {
   arming_.address_spaces().set_held(turn.command_is_held);
   scanner_.follow_containers();
   // At the end a slow sink is waited for, so nothing is forced on it just before.
-  const bool forced = reader_.must_drain(clock_.now());
-  if (forced && is_over(clock_.now(), turn.command_runs)) return {};
-  const bool drained = reader_.drain(forced);
+  const Force force = reader_.needed_force(clock_.now());
+  if (force != Force::none && is_over(clock_.now(), turn.command_runs)) return {};
+  const bool drained = reader_.drain(force);
   std::uint64_t deadline = arming_.follow_files();
   do_chores(clock_.now(), drained);
   if (!hits_.statistics().write_rows(false))
@@ -250,7 +250,7 @@ std::vector<target::Pid> Engine::catch_up_on_targets() {
   const auto has_mapped = [&](target::Pid pid) {
     return arming_.address_spaces().has_events_of(pid);
   };
-  if (std::ranges::any_of(children, has_mapped) && reader_.drain(true)) children.clear();
+  if (std::ranges::any_of(children, has_mapped) && reader_.drain(Force::all)) children.clear();
   return children;
 }
 
@@ -278,7 +278,7 @@ bool Engine::is_over(std::uint64_t now, bool command_runs) {
 }
 
 void Engine::let_go(target::Pid pid, const std::optional<Error>& warning) {
-  reader_.drain(true);  // what it has mapped so far was held
+  reader_.drain(Force::all);  // what it has mapped so far was held
   if (pid != 0) {
     arming_.address_spaces().let_go(pid);
   } else {
@@ -289,7 +289,7 @@ void Engine::let_go(target::Pid pid, const std::optional<Error>& warning) {
 
 target::HoldAnswer Engine::arm_held_command(const target::HoldQuestion& question) {
   arming_.address_spaces().set_held(true);
-  reader_.drain(true);
+  reader_.drain(Force::all);
   return arming_.arm_held_command(question);
 }
 
@@ -354,7 +354,9 @@ void Engine::write_all_held() {
 
 Result<> Engine::finish(bool failed) {
   sink_wait_.lift_limit();
-  for (bool patient = true; !reader_.drain(!patient);) patient = sink_wait_.pause();
+  for (Force force = Force::none; !reader_.drain(force);) {
+    force = sink_wait_.pause() ? Force::none : Force::all;
+  }
   const std::uint64_t now = clock_.now();
   lifecycle_.finish();
   if (programs_->settings().spans != 0) hits_.spans().finish(now);

@@ -14,23 +14,24 @@ constexpr std::uint64_t kUrgentPatience = 5 * kMillisecond;
 
 }  // namespace
 
-bool RingReader::drain(bool forced) {
+bool RingReader::drain(Force force) {
   const std::uint64_t urgent = controls_.urgent_records();
   records_.look();
   peak_ = std::max(peak_, records_.waiting());
   spaces_.queue_events();
   write_held(false);
   const bool drained = records_.drain([&](std::string_view record) {
-    if (!forced && emitter_.congested()) return false;
+    if (force != Force::all && emitter_.congested() &&
+        (force == Force::none || urgent_handled_ >= urgent)) {
+      return false;
+    }
     handle(record);
     return true;
   });
   spaces_.apply_events();
   write_held(false);
-  if (!drained) return false;
-  urgent_handled_ = urgent;
-  urgent_seen_ns_ = 0;
-  return true;
+  if (urgent_handled_ >= urgent) urgent_seen_ns_ = 0;
+  return drained;
 }
 
 bool RingReader::write_held(bool forced) {
@@ -50,6 +51,7 @@ void RingReader::handle(std::string_view record) {
     case WIRE_SPAN_CANCEL:
     case WIRE_SPAN_DISPLACED: return hits_.spans().handle(record, std::move(stack));
     default:
+      urgent_handled_ += header.is_action;
       if (const Result<> handled = lifecycle_.handle(record); !handled) failure_ = handled.error();
   }
 }
@@ -62,11 +64,12 @@ emit::SharedStack RingReader::take_stack(std::string_view& record) {
                            process != nullptr ? spaces_.code_at(*process, header.time) : nullptr);
 }
 
-bool RingReader::must_drain(std::uint64_t now) {
-  if (records_.waiting() >= size() / 16 * 11) return true;
-  if (controls_.urgent_records() == urgent_handled_) return false;
+Force RingReader::needed_force(std::uint64_t now) {
+  if (records_.waiting() >= size() / 16 * 11) return Force::all;
+  // A record is counted just after it is sent, so the count can be behind.
+  if (controls_.urgent_records() <= urgent_handled_) return Force::none;
   if (urgent_seen_ns_ == 0) urgent_seen_ns_ = now;
-  return now - urgent_seen_ns_ > kUrgentPatience;
+  return now - urgent_seen_ns_ > kUrgentPatience ? Force::to_last_urgent : Force::none;
 }
 
 RingReader::Sleep RingReader::prepare_sleep(std::uint64_t now, bool drained, bool command_is_held) {

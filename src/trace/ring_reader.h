@@ -17,6 +17,9 @@ namespace proctap::trace {
 // How long to wait before a congested sink is asked again: about what a file takes to catch up.
 inline constexpr std::uint64_t kCongestedWait = kMillisecond;
 
+// How far the ring is read although the sink is congested, and so may refuse events.
+enum class Force : std::uint8_t { none, to_last_urgent, all };
+
 class RingReader {
  public:
   RingReader(const Options& options, kernel::RecordQueue records, kernel::Controls controls,
@@ -32,9 +35,9 @@ class RingReader {
         lifecycle_(lifecycle),
         emitter_(emitter) {}
 
-  // Handles the records so far. Unless `forced`, it stops when the sink is congested. Returns
-  // whether it got to the end. Events may then still be held for their stacks.
-  bool drain(bool forced);
+  // Handles the records so far. Returns whether it got to the end. Events may then still be held
+  // for their stacks.
+  bool drain(Force force);
   // Writes those of them that are ready, and returns whether none is left.
   bool write_held(bool forced);
   // For a record from the ring or from a scan.
@@ -42,8 +45,8 @@ class RingReader {
   // Set once a record could not be handled, which ends the run.
   [[nodiscard]] const std::optional<Error>& failure() const { return failure_; }
 
-  // Whether processes would be lost, or files armed late, if a congested sink were waited for.
-  bool must_drain(std::uint64_t now);
+  // What it takes so that no process is lost, and no file is armed late.
+  Force needed_force(std::uint64_t now);
 
   struct Sleep {
     std::uint64_t longest_ns;

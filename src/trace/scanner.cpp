@@ -31,7 +31,7 @@ Result<> Scanner::scan(bool is_search) {
   lifecycle_.set_scanning({});
   if (!untracked.empty()) {
     programs_.await_process_programs();
-    reader_.drain(true);
+    reader_.drain(Force::all);
   }
   for (const std::string& record : untracked) reader_.handle(record);
   return scanned;
@@ -72,8 +72,8 @@ void Scanner::follow_containers() {
   process::NewContainers added = selector_.follow_containers();
   if (added.ids.empty() || !options_.chooses_sites()) return;
   new_containers_ = std::move(added);
-  repair(reader_.drain(false));
-  const bool has_seen_all = !selector_.needs_scan() && reader_.drain(false);
+  repair(reader_.drain(Force::none));
+  const bool has_seen_all = !selector_.needs_scan() && reader_.drain(Force::none);
   const auto [ids, written_ns, selected_ns] = std::exchange(new_containers_, {});
   const std::uint64_t first_start_ns = emitter_.containers().first_start_in(ids);
   if (has_seen_all && first_start_ns > selected_ns &&
@@ -136,7 +136,7 @@ void Scanner::forget_vanished() {
     if ((entry.flags & WIRE_VISIBLE) != 0) in_kernel.insert(tgid);
   });
   programs_.await_process_programs();
-  reader_.drain(true);
+  reader_.drain(Force::all);
   std::vector<target::Pid> vanished;
   for (const auto& [pid, process] : processes_) {
     if (process.announced_ns < began && !in_kernel.contains(process.tgid)) vanished.push_back(pid);

@@ -165,6 +165,21 @@ def test_a_pause_that_the_ring_can_hold_loses_nothing(proctap, target):
     assert account(reader.read_run(child), 25000) == 0
 
 
+@pytest.mark.parametrize("before", [0, 25000])
+def test_an_exec_in_a_pause_costs_none_of_the_hits_after_it(proctap, target, marker, before):
+    child, reader = start_piped(proctap, target)
+    child.freeze()
+    target.ask(f"tick {before}")
+    target.ask(f"exec {marker}")
+    target.ask("tick 25000")
+    child.thaw()
+    target.ask("sleep 500")
+    events = reader.read_run(child)
+    assert account(events, before + 25000) <= before
+    began = events.one("exec")["boot_ns"]
+    assert sum(time > began for time in events.of("marker").values("boot_ns")) == 25000
+
+
 def test_a_stalled_pipe_costs_markers_and_no_lifecycle_event(proctap, target):
     child, reader = start_piped(proctap, target, "-f", "--ring-size", "1M")
     fired = flood(target)
