@@ -107,9 +107,10 @@ Result<> check_against_containers(const std::string& selector, const ContainerLi
       begun[id] += fmt::format(" ({})", full_name(entry.container->view()));
   }
   if (begun.empty() || !can_start_id(selector)) {
+    const std::string hint = container_hint(selector, listed);
     rules.missing.push_back({fmt::format("there is no container {}", selector),
-                             fmt::format("{}; --wait accepts one that is made later",
-                                         container_hint(selector, listed))});
+                             fmt::format("{}{} --wait accepts one that is made later", hint,
+                                         hint.ends_with('?') ? "" : ";")});
   } else if (begun.size() > 1) {
     std::vector<std::string> some;
     for (const auto& [id, shown] : begun) {
