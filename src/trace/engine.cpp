@@ -246,6 +246,7 @@ void Engine::do_chores(std::uint64_t now, bool drained) {
 // A congested sink leaves forks in the ring. That may not keep a child's own library unarmed.
 // Returns the targets that are still unannounced.
 std::vector<target::Pid> Engine::catch_up_on_targets() {
+  if (reader_.drain(Force::to_last_urgent)) return {};
   std::vector<target::Pid> children = scanner_.unannounced();
   const auto has_mapped = [&](target::Pid pid) {
     return arming_.address_spaces().has_events_of(pid);

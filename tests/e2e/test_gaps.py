@@ -404,6 +404,17 @@ def test_a_stalled_reader_holds_up_no_file(proctap, programs, children, ledger, 
     assert not ledger.check(trace.end())
 
 
+def test_a_stalled_reader_holds_up_no_exec(proctap, programs, children, target, marker):
+    trace = PipedTrace(proctap, children, "-p", target.pid, "-m", "test:tick")
+    trace.reader.freeze()
+    for name in ("second", "third"):
+        program = programs.copy(marker, name)
+        target.ask("tick 20000")
+        target.ask(f"exec {program}")
+        wait_until(lambda: leases_on(program), f"the {name} program to be armed")
+    trace.stop()
+
+
 def test_a_stalled_reader_holds_up_no_childs_library(proctap, programs, children, library):
     program = programs.build("forks.c", text="""
         #include <dlfcn.h>

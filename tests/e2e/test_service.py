@@ -89,6 +89,7 @@ def test_a_collector_outlives_its_targets_and_appends(service, programs, marker)
     assert [len(events.of(kind)) for kind in ("start", "marker", "summary")] == [2, 2, 2]
 
 
+@pytest.mark.host_only
 @pytest.mark.no_sanitizer
 def test_a_collector_gives_back_the_memory_that_a_backlog_of_processes_took(service, marker):
     def kilobytes():
