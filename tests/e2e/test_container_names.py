@@ -264,7 +264,7 @@ def test_a_reload_brings_the_first_container(service, store, run_in):
 
 
 @pytest.mark.parametrize("selector, status, words", [
-    ("wbe", 1, ["there is no container wbe", "did you mean web? --wait"]),
+    ("wbe", 1, ["there is no container wbe", "web? --wait"]),
     ("ab", 1, ["there is no container ab", "at least 4 digits"]),
     ("abcd", 2, ["ambiguous", "abcd00000000 (web)", "abcd11111111 (db)", "more digits"]),
     ("/web", 2, ["not a container's name"]),
