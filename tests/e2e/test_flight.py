@@ -132,7 +132,7 @@ def test_a_crash_loop_is_cut_to_each_last_hit(proctap, programs, marker):
         target = programs.start(marker)
         target.ask("tick 1000")
         target.signal(signal.SIGKILL)
-        target.wait()
+        trace.wait_for("exit", pid=target.pid)  # dumps that wait together share the memory
     events = trace.stop()
     sizes = [len(hits) for _, hits in dumps_in(events)]
     assert [numbers(hits)[-1] for _, hits in dumps_in(events)] == [999] * 25
