@@ -203,13 +203,9 @@ def test_a_stalled_pipe_costs_markers_and_no_lifecycle_event(proctap, target):
 @pytest.mark.parametrize("later", [0, 200], ids=["silence", "smaller bursts"])
 def test_a_stalled_pipe_takes_bounded_memory_and_gives_it_back(proctap, target, later):
     child, reader = start_piped(proctap, target, "--ring-size", "1M")
-
-    def kilobytes():
-        return int(process_status(child.pid)["RssAnon"].split()[0])
-
-    idle = kilobytes()
+    idle = child.heap_kb()
     fired = flood(target, batches=3)
-    assert 1024 < kilobytes() - idle < 4096
+    assert 1024 < child.heap_kb() - idle < 4096
     reader.read_until('"stage":"output"')
 
     def is_given_back():
@@ -217,7 +213,7 @@ def test_a_stalled_pipe_takes_bounded_memory_and_gives_it_back(proctap, target, 
         fired += later
         target.ask(f"tick {later}")
         target.ask("sleep 50")
-        return reader.read() or kilobytes() - idle < 768
+        return reader.read() or child.heap_kb() - idle < 768
 
     wait_until(is_given_back, "the memory to be given back")
     assert account(reader.read_run(child), fired) > 0

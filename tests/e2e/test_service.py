@@ -92,9 +92,6 @@ def test_a_collector_outlives_its_targets_and_appends(service, programs, marker)
 @pytest.mark.host_only
 @pytest.mark.no_sanitizer
 def test_a_collector_gives_back_the_memory_that_a_backlog_of_processes_took(service, marker):
-    def kilobytes():
-        return int(process_status(service.process.pid)["RssAnon"].split()[0])
-
     def exits():
         return service.output.read_bytes().count(b'{"type":"exit"')
 
@@ -108,11 +105,11 @@ def test_a_collector_gives_back_the_memory_that_a_backlog_of_processes_took(serv
 
     service.start(exe=marker, marker="test:record")
     stall(1, 1)
-    idle = kilobytes()
+    idle = service.process.heap_kb()
     # The output's buffers stay allocated, so the processes then take memory at the heap's end.
     for processes, hits in [(1, 20000), (500, 1), (1000, 1), (1500, 1)]:
         stall(processes, hits)
-        wait_until(lambda: kilobytes() - idle < 704, "the memory to be given back")
+        wait_until(lambda: service.process.heap_kb() - idle < 704, "the memory to be given back")
     service.stop()
 
 

@@ -112,6 +112,9 @@ class Child:
     def thaw(self) -> None:
         self.signal(signal.SIGCONT)
 
+    def heap_kb(self) -> int:
+        return int(process_status(self.pid)["RssAnon"].split()[0])
+
     def wait(self) -> int:
         wait_until(lambda: self.returncode is not None, f"{self.argv[0]!r} to end")
         return self.popen.returncode
